@@ -10,7 +10,6 @@ from .priors import DirichletPrior as DirichletPrior
 from .priors import FinitePrior as FinitePrior
 from .priors import Prior as Prior
 from .priors import RegularPrior as RegularPrior
-from .priors import sample_kernels as sample_kernels
 from .problem import Problem as Problem
 from .reduced.inspection import attention_maps as attention_maps
 from .reduced.inspection import predict as predict
@@ -18,6 +17,7 @@ from .reduced.inspection import sequence_gradient as sequence_gradient
 from .reduced.models import FirstOrderModel as FirstOrderModel
 from .reduced.models import HigherOrderModel as HigherOrderModel
 from .reduced.models import ReducedModel as ReducedModel
+from .rejection import sample_kernels as sample_kernels
 from .sampling import sample_chains as sample_chains
 from .solvers.history import History as History
 from .solvers.schedule import Stage as Stage

@@ -72,8 +72,3 @@ def steps(kernels: Floats, count: int) -> Floats:
 def row_entropy(kernels: Floats) -> Floats:
     """H(π(·|c)) for each context, (contexts, count)."""
     return -np.einsum("csk,csk->ck", kernels, np.log(np.maximum(kernels, np.finfo(float).tiny)))
-
-
-def windows(states: int, span: int) -> np.ndarray:
-    """Every window of `span` tokens, oldest first, in the order of its base-S number: (S^span, span)."""
-    return np.arange(states**span)[:, None] // states ** np.arange(span - 1, -1, -1) % states

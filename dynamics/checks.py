@@ -1,9 +1,8 @@
 """Argument checks. Each returns the clean value, or raises a ValueError that names the cause and the remedy."""
 
 import math
-from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +17,12 @@ def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
     return int(value)
 
 
+def whole_fields(instance: object, **ranges: tuple[int, float]) -> None:
+    """Check the named fields of a frozen dataclass as integers in their ranges, and store them as ints."""
+    for name, (low, high) in ranges.items():
+        object.__setattr__(instance, name, integer(name, getattr(instance, name), low, high))
+
+
 def real(name: str, value: Any, above: float = -math.inf, below: float = math.inf) -> float:
     """`value` as a finite float strictly between `above` and `below`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < below:
@@ -26,8 +31,9 @@ def real(name: str, value: Any, above: float = -math.inf, below: float = math.in
     return float(value)
 
 
-def choice(name: str, value: Any, allowed: Collection[str]) -> str:
-    """`value`, which must be one of `allowed`."""
+def choice(name: str, value: Any, allowed: Any) -> str:
+    """`value`, which must be one of `allowed`: some strings, or a `Literal` of them."""
+    allowed = get_args(allowed) or allowed
     if not isinstance(value, str) or value not in allowed:
         raise ValueError(f"{name} is {value!r}; choose one of {', '.join(allowed)}.")
     return value

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from dynamics import priors
+from dynamics import priors, rejection
 from dynamics.arrays import Floats, Integers, batch_last
 from dynamics.problem import Problem
 
@@ -52,7 +52,7 @@ class Draws:
         self.replicates = replicates or min(count, 2 * REPLICATES - 1, max(REPLICATES, round(count / each)))
         self.count = round(self.replicates * each)
         if self.listed is None:
-            self.shifts = priors.accepted_points(prior, self.replicates, rng)[0].T
+            self.shifts = rejection.accepted_points(prior, self.replicates, rng)[0].T
 
     def _listed(self, listed: Floats, start: int, stop: int) -> tuple[Floats, Integers]:
         index = np.arange(start, stop)
@@ -60,7 +60,7 @@ class Draws:
 
     def _shifted(self, net: NDArray[np.int64], first: int, stop: int) -> tuple[Floats, Integers]:
         bits = (net[:, None, :] ^ self.shifts[:, first:stop, None]).reshape(len(net), -1)
-        kernels, keep = self.prior.transform(priors.uniforms_from(bits).T)
+        kernels, keep = self.prior.transform(rejection.uniforms_from(bits).T)
         labels = np.repeat(np.arange(first, stop), net.shape[1])
         return np.compress(keep, np.moveaxis(kernels, 0, -1), axis=-1), labels[keep]
 

@@ -15,6 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from dynamics import checks
 from dynamics.arrays import Floats
+from dynamics.kernels import row_spread, stochastic
+from dynamics.rejection import acceptance
 
 Proposals = tuple[Floats, NDArray[np.bool_]]
 
@@ -22,9 +24,6 @@ MAX_ENTRIES = 2**20
 """The most entries in a random kernel."""
 SMALLEST_ENTRY = 1e-300
 """Dirichlet draws are held above this, so that no transition underflows to an impossible one."""
-ROW_TOLERANCE = 1e-6
-"""How far a row's sum may be from 1. Single precision passes, and rows are then rescaled."""
-_RAREST = 1e-3
 
 
 @runtime_checkable
@@ -69,9 +68,8 @@ class DirichletPrior:
     order: int = 1
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "states", checks.integer("states", self.states, 2, math.isqrt(MAX_ENTRIES)))
-        highest = int(math.log(MAX_ENTRIES + 0.5, self.states)) - 1
-        object.__setattr__(self, "order", checks.integer("order", self.order, 1, highest))
+        checks.whole_fields(self, states=(2, math.isqrt(MAX_ENTRIES)))
+        checks.whole_fields(self, order=(1, int(math.log(MAX_ENTRIES + 0.5, self.states)) - 1))
         object.__setattr__(self, "alpha", checks.real("alpha", self.alpha, above=1e-6, below=1e9))
 
     @property
@@ -92,12 +90,6 @@ class DirichletPrior:
             entries = np.exp(logs - logs.max(axis=0))
             entries /= entries.sum(axis=0)
         return np.maximum(entries, SMALLEST_ENTRY, out=entries).T, np.ones(count, dtype=bool)
-
-
-def row_spread(kernels: Floats) -> Floats:
-    """S times the root mean square distance of each kernel's rows from their mean: its largest non-degenerate γ."""
-    centred = kernels - kernels.mean(axis=1, keepdims=True)
-    return kernels.shape[2] * np.sqrt(np.einsum("kcs,kcs->k", centred, centred) / kernels.shape[1])
 
 
 @dataclass(frozen=True)
@@ -134,26 +126,6 @@ class RegularPrior:
         return kernels, row_spread(kernels) >= self.gamma
 
 
-def stochastic(kernels: ArrayLike) -> tuple[Floats, int]:
-    """One kernel or a stack as a checked stack, with its order."""
-    stack = checks.finite_array("kernels", kernels)
-    shape = stack.shape
-    stack = stack[None] if stack.ndim == 2 else stack
-    sized = stack.ndim == 3 and stack.size > 0 and stack.shape[2] >= 2
-    order = round(math.log(stack.shape[1], stack.shape[2])) if sized else 0
-    if order < 1 or stack.shape[2] ** order != stack.shape[1]:
-        raise ValueError(f"kernels has shape {shape}; give (S^order, S) or (count, S^order, S), with S at least 2.")
-    sums = stack.sum(axis=2)
-    for bad, fault in ((stack.min(axis=2) < 0, "has a negative entry"), (abs(sums - 1) > ROW_TOLERANCE, "sums to {}")):
-        if bad.any():
-            kernel, row = np.argwhere(bad)[0]
-            raise ValueError(
-                f"Row {row} of kernel {kernel} {fault.format(f'{sums[kernel, row]:.9g}')}; each row is the law of the "
-                "next token, so make it non-negative and divide it by its sum (or transpose, if columns sum to 1)."
-            )
-    return stack / sums[..., None], order
-
-
 class FinitePrior:
     """Equally weighted kernels, given as one (S^k, S) kernel or a stack. Averages over it are exact sums."""
 
@@ -171,42 +143,3 @@ class FinitePrior:
         count = len(self.kernels)
         index = np.minimum((uniforms[:, 0] * count).astype(np.intp), count - 1)
         return self.kernels[index], np.ones(len(index), dtype=bool)
-
-
-def uniforms_from(bits: NDArray[np.int64]) -> Floats:
-    """52-bit integers as numbers strictly between 0 and 1."""
-    return (bits + 0.5) * 2.0**-52
-
-
-def accepted_points(prior: Prior, count: int, rng: np.random.Generator) -> tuple[NDArray[np.int64], Floats, float]:
-    """Rejection sampling: `count` independent accepted points as 52-bit integers, their kernels, and the share kept."""
-    points, kernels, tried, found = [], [], 0, 0
-    while found < count:
-        if (tried > 20 / _RAREST and found < _RAREST * tried) or (tried * prior.dimension > 2**25 and not found):
-            raise ValueError(
-                f"{prior!r} keeps {found} of {tried:,} kernels, and at least 1 in {1 / _RAREST:,.0f} must pass; "
-                "lower gamma, or lower alpha so that rows differ more."
-            )
-        size = min(max(count + count // 4, tried), 2**22 // prior.dimension + 1)
-        bits = rng.integers(2**52, size=(prior.dimension, size)).T
-        proposed, keep = prior.transform(uniforms_from(bits))
-        points.append(bits[keep])
-        kernels.append(proposed[keep])
-        tried, found = tried + size, found + int(keep.sum())
-    return np.concatenate(points)[:count], np.concatenate(kernels)[:count], found / tried
-
-
-def acceptance(prior: Prior) -> float:
-    """Roughly the share of proposals that `prior` keeps. Refuses a prior that keeps too few or gives no kernels."""
-    count = min(256, max(4, 2**18 // prior.states ** (prior.order + 1)))
-    _, kernels, share = accepted_points(prior, count, np.random.default_rng(0))
-    if stochastic(kernels)[0].shape[1:] != (prior.states**prior.order, prior.states):
-        raise ValueError(f"{prior!r} gives kernels of shape {kernels.shape[1:]}; return (count, S^order, S).")
-    if share < 2 * _RAREST:
-        raise ValueError(f"{prior!r} keeps only {share:.2%} of kernels; lower gamma, or lower alpha.")
-    return share
-
-
-def sample_kernels(prior: Prior, count: int, rng: np.random.Generator) -> Floats:
-    """`count` independent kernels, of shape (count, S^k, S)."""
-    return accepted_points(prior, checks.integer("count", count, 1), rng)[1]

@@ -1,11 +1,12 @@
 """What is to be learnt: a prior, a length, the conventions for the first and last token, and a reduced model."""
 
 import math
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics import chains, checks, priors
+from dynamics import chains, checks, priors, rejection
 from dynamics.arrays import Floats, batch_last
 from dynamics.reduced.models import FirstOrderModel, HigherOrderModel, ReducedModel
 
@@ -15,6 +16,9 @@ MAX_WINDOW = 2**23
 MAX_CONTEXTS = 1024
 """The most contexts for which a stationary law is computed."""
 _SMALLEST_ALPHA = 0.02
+
+Query = Literal["uniform", "chain"]
+Start = Literal["uniform", "stationary"]
 
 
 class Problem:
@@ -46,14 +50,14 @@ class Problem:
         self.infinite = isinstance(length, float) and length == math.inf
         self.length = math.inf if self.infinite else checks.integer("length", length, self.order, MAX_LENGTH)
         default_query = "uniform" if self.order == 1 else "chain"
-        self.query = checks.choice("query", default_query if query is None else query, ("uniform", "chain"))
-        self.start = checks.choice("start", start, ("uniform", "stationary"))
+        self.query = checks.choice("query", default_query if query is None else query, Query)
+        self.start = checks.choice("start", start, Start)
         if eps is None or (self.infinite and eps == 0):
             self.eps = 1 / (self.length + 1)
         else:
             self.eps = checks.real("eps", eps, above=1e-200, below=1e6)
         self.model = model or (FirstOrderModel() if self.order == 1 else HigherOrderModel())
-        self.acceptance = priors.acceptance(prior)
+        self.acceptance = rejection.acceptance(prior)
         if self.infinite or self.start == "stationary":
             self._require_stationary_laws()
 
@@ -110,6 +114,10 @@ class Problem:
             steps = chains.steps(kernels, int(self.length) - self.order)
             before = np.einsum("ck,cdk->dk", self.initial_law(kernels), steps)
         return chains.extend(before, self.query_kernels(kernels)).reshape(-1, *before.shape).sum(axis=0)
+
+    def optimal_loss(self, kernels: Floats, before: Floats | None = None) -> Floats:
+        """L* = E H(π(·|context at T)) for each kernel. `before` is as for `query_law`."""
+        return (self.query_law(kernels, before) * chains.row_entropy(kernels)).sum(axis=0)
 
     def next_contexts(self, contexts: np.ndarray) -> np.ndarray:
         """The context that each value of x_T makes of each of `contexts`, along a new last axis."""

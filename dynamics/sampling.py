@@ -5,9 +5,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics import checks, priors
+from dynamics import checks, windows
 from dynamics.arrays import Floats, Integers
 from dynamics.compiling import compiled
+from dynamics.kernels import stochastic
 
 _SHUFFLES = 256
 
@@ -45,25 +46,6 @@ def _strata(group: int) -> Floats:
     return np.random.default_rng(0).permuted(np.tile(np.arange(group) / group, (_SHUFFLES, 1)), axis=1)
 
 
-@compiled
-def _count(tokens: Integers, order: int, counts: Floats) -> None:
-    _, rows, states = counts.shape
-    for chain in range(len(tokens)):
-        context = 0
-        for position in range(tokens.shape[1]):
-            token = tokens[chain, position]
-            if position >= order:
-                counts[chain, context, token] += 1
-            context = token if rows == states else (context * states + token) % rows
-
-
-def transition_counts(tokens: Integers, states: int, order: int) -> Floats:
-    """How often each token follows each context in `tokens`, (..., n), with shape (..., S^k, S)."""
-    counts = np.zeros((*tokens.shape[:-1], states**order, states))
-    _count(np.ascontiguousarray(tokens).reshape(-1, tokens.shape[-1]), order, counts.reshape(-1, *counts.shape[-2:]))
-    return counts
-
-
 def sample_groups(
     kernels: Floats, initial: Floats, tokens: int, group: int, rng: np.random.Generator
 ) -> tuple[Integers, Integers]:
@@ -80,7 +62,7 @@ def sample_groups(
     draws = (rng.random((count, 1)) + offsets[-1]) % 1.0
     context = (draws[:, :, None] >= initial.cumsum(axis=1)[:, None, :-1]).sum(axis=2)
     result = np.empty((count, group, max(tokens, order)), dtype=np.int32)
-    result[..., :order] = context[..., None] // states ** np.arange(order - 1, -1, -1) % states
+    result[..., :order] = windows.tokens(context, states, order)
     stacks = states if group > 1 else 1
     visits = np.zeros((count, group, stacks), dtype=np.int64)
     thresholds = np.ascontiguousarray(kernels.cumsum(axis=2))
@@ -90,6 +72,6 @@ def sample_groups(
 
 def sample_chains(kernels: ArrayLike, tokens: int, rng: np.random.Generator) -> Integers:
     """One independent chain of `tokens` tokens from each kernel, (count, tokens). The first k tokens are uniform."""
-    stack, _ = priors.stochastic(kernels)
+    stack, _ = stochastic(kernels)
     initial = np.full(stack.shape[:2], 1 / stack.shape[1])
     return sample_groups(stack, initial, checks.integer("tokens", tokens, 1), 1, rng)[0][:, 0]

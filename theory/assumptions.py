@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynamics import priors
+from dynamics.kernels import row_spread
 
 _SMALLEST_GAMMA = 1e-9
 _MEAN_TOLERANCE = 1e-6
@@ -27,7 +28,7 @@ def check_assumptions(prior: priors.Prior) -> Assumptions:
         failures.append("positive transitions: Dirichlet entries come arbitrarily close to 0")
         failures.append("non-degeneracy: Dirichlet rows come arbitrarily close to each other")
     elif isinstance(prior, priors.FinitePrior):
-        floors, spreads = prior.states * prior.kernels.min(axis=(1, 2)), priors.row_spread(prior.kernels)
+        floors, spreads = prior.states * prior.kernels.min(axis=(1, 2)), row_spread(prior.kernels)
         gamma = float(min(floors.min(), spreads.min()))
         if floors.min() < _SMALLEST_GAMMA:
             failures.append(f"positive transitions: kernel {floors.argmin()} has an entry of {prior.kernels.min():.3g}")

@@ -1,27 +1,17 @@
 """Estimators of the next token from a sequence alone: the conditional k-gram and the Bayes predictor."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from dynamics import checks
-from dynamics.arrays import Floats
+from dynamics import checks, windows
+from dynamics.arrays import Floats, Integers
 from dynamics.priors import DirichletPrior, FinitePrior, Prior
-
-
-def _contexts(tokens: NDArray[np.intp], states: int, order: int) -> NDArray[np.intp]:
-    """The base-S number of the `order` tokens that end at each position, or -1 where there are fewer."""
-    checks.integer("order", order, 0, int(62 / np.log2(max(states, 2))))
-    contexts = np.zeros_like(tokens)
-    for lag in range(min(order, tokens.shape[-1])):
-        contexts[..., lag:] += tokens[..., : tokens.shape[-1] - lag] * states**lag
-    contexts[..., : max(order - 1, 0)] = -1
-    return contexts
 
 
 def follower_counts(tokens: ArrayLike, states: int, order: int) -> Floats:
     """Row n counts the tokens that followed earlier occurrences of the context ending at n: (..., n, S)."""
     checked = checks.tokens(tokens, states)
-    contexts = _contexts(checked, states, order)
+    contexts = windows.contexts(checked, states, checks.integer("order", order, 0, int(62 / np.log2(max(states, 2)))))
     by_context = np.argsort(contexts, axis=-1, kind="stable")
     ranked = np.take_along_axis(contexts, by_context, axis=-1)
     followers = np.take_along_axis(np.roll(checked, -1, axis=-1), by_context, axis=-1)[..., None] == np.arange(states)
@@ -40,9 +30,9 @@ def conditional_kgram(tokens: ArrayLike, states: int, order: int) -> Floats:
     return counts / np.where(totals > 0, totals, np.nan)
 
 
-def log_likelihoods(prior: FinitePrior, tokens: NDArray[np.intp]) -> Floats:
+def _log_likelihoods(prior: FinitePrior, tokens: Integers) -> Floats:
     """The log-probability of each transition of `tokens` under each kernel, (..., n, kernels); 0 before the first."""
-    contexts = np.roll(_contexts(tokens, prior.states, prior.order), 1, axis=-1)
+    contexts = np.roll(windows.contexts(tokens, prior.states, prior.order), 1, axis=-1)
     with np.errstate(divide="ignore"):
         terms = np.log(prior.kernels).transpose(1, 2, 0)[contexts, tokens]
     terms[..., : prior.order, :] = 0.0
@@ -51,11 +41,11 @@ def log_likelihoods(prior: FinitePrior, tokens: NDArray[np.intp]) -> Floats:
 
 def posterior(log_weights: Floats) -> Floats:
     """Weights on kernels from their log-likelihoods, along the last axis."""
-    top = log_weights.max(axis=-1, keepdims=True)
-    if np.isneginf(top).any():
+    from scipy import special
+
+    if np.isneginf(log_weights.max(axis=-1)).any():
         raise ValueError("No kernel of the prior can produce these tokens; check them, or make the kernels positive.")
-    weights = np.exp(log_weights - top)
-    return weights / weights.sum(axis=-1, keepdims=True)
+    return special.softmax(log_weights, axis=-1)
 
 
 def bayes_predictor(prior: Prior, tokens: ArrayLike) -> Floats:
@@ -69,7 +59,7 @@ def bayes_predictor(prior: Prior, tokens: ArrayLike) -> Floats:
     if not isinstance(prior, FinitePrior):
         raise ValueError(f"{prior!r} has no closed-form posterior; use a DirichletPrior or a FinitePrior.")
     checked = checks.tokens(tokens, prior.states)
-    weights = posterior(log_likelihoods(prior, checked).cumsum(axis=-2))
-    contexts = _contexts(checked, prior.states, prior.order)
+    weights = posterior(_log_likelihoods(prior, checked).cumsum(axis=-2))
+    contexts = windows.contexts(checked, prior.states, prior.order)
     laws = np.einsum("...k,k...s->...s", weights, prior.kernels[:, contexts])
     return np.where(contexts[..., None] >= 0, laws, 1 / prior.states)

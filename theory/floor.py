@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dynamics import chains, checks, sampling
-from dynamics.arrays import Floats
+from dynamics import chains, checks, counting, sampling, windows
+from dynamics.arrays import Floats, batch_last
 from dynamics.averaging import Value, replicate_means, summarise
 from dynamics.draws import Draws
 from dynamics.engines.monte_carlo import MAX_LENGTH
@@ -33,15 +33,15 @@ def bayes_floor(problem: Problem, samples: int | None = None, seed: int = 0) -> 
         rng, stack = np.random.default_rng([seed, 1, chunk]), np.moveaxis(kernels, -1, 0)
         each = np.arange(len(stack))
         tokens = sampling.sample_groups(stack, problem.initial_law(kernels).T, length + 1, 1, rng)[0][:, 0]
-        uniform, digits = problem.query == "uniform", states ** np.arange(order)[::-1]
-        counts = sampling.transition_counts(tokens[:, :-1] if uniform else tokens, states, order)
+        uniform = problem.query == "uniform"
+        counts = counting.transition_counts(tokens[:, :-1] if uniform else tokens, states, order)
         if uniform:  # x_T is then no transition
             tokens[:, -1] = rng.integers(states, size=len(stack))
-        context = tokens[:, -order:] @ digits
+        context = windows.number(tokens[:, -order:], states)
         if isinstance(prior, DirichletPrior):
             mean = counts[each, context] + prior.alpha
         else:
-            first = _log(problem.initial_law(np.moveaxis(prior.kernels, 0, -1)))[tokens[:, :order] @ digits]
+            first = _log(problem.initial_law(batch_last(prior.kernels)))[windows.number(tokens[:, :order], states)]
             weights = posterior(first + np.tensordot(counts, _log(prior.kernels), axes=([1, 2], [1, 2])))
             mean = np.einsum("bk,kbs->bs", weights, prior.kernels[:, context])
         cross = -(stack[each, context] * _log(mean / mean.sum(axis=1, keepdims=True))).sum(axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics import chains, checks
+from dynamics import checks, windows
 from dynamics.arrays import Floats
 from dynamics.reduced.models import normalise
 
@@ -14,7 +14,7 @@ def _margins(weights: Floats, states: int) -> Floats:
     """The margin of each row of `weights`."""
     order = weights.shape[1]
     checks.integer("The number of contexts, S^k,", states**order, 2, MAX_CONTEXTS)
-    keys, _ = normalise(np.einsum("bj,cjs->bcs", weights, np.eye(states)[chains.windows(states, order)]), -1, True)
+    keys, _ = normalise(np.einsum("bj,cjs->bcs", weights, np.eye(states)[windows.every(states, order)]), -1, True)
     return 1 - (keys @ keys.swapaxes(1, 2) - np.eye(keys.shape[1])).max(axis=(1, 2))
 
 

@@ -26,11 +26,7 @@ def _prior_mean(problem: Problem, value: Callable[[Floats], Floats], samples: in
 
 def optimal_loss(problem: Problem, samples: int | None = None, seed: int = 0) -> Value:
     """L* = E H(π(·|context at T)), the loss of a predictor that knows the kernel. The paper's, for a uniform query."""
-
-    def entropy(kernels: Floats) -> Floats:
-        return (problem.query_law(kernels) * chains.row_entropy(kernels)).sum(axis=0)
-
-    return _prior_mean(problem, entropy, samples, seed)
+    return _prior_mean(problem, problem.optimal_loss, samples, seed)
 
 
 def lag_signals(problem: Problem, lags: int = 8, samples: int | None = None, seed: int = 0) -> Value:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamics import chains, sampling
+from dynamics import chains, counting
 from dynamics.arrays import Floats, Integers
 from dynamics.averaging import Control, replicate_means
 from dynamics.draws import Draws
@@ -47,7 +47,7 @@ def count_features(problem: Problem, kernels: Floats, prefixes: Integers) -> Flo
     """
     mixed, law = (np.moveaxis(part, -1, 0) for part in _bounded(problem, kernels))
     stack, law = np.moveaxis(kernels, -1, 0), law + 1 / (problem.length + 1)
-    counts = sampling.transition_counts(prefixes, problem.states, problem.order)
+    counts = counting.transition_counts(prefixes, problem.states, problem.order)
     expected = (counts @ np.ones(problem.states))[..., None] * stack[:, None]
     counts -= expected
     first = counts.sum(axis=1) * mixed / law.reshape(len(law), -1, problem.states).sum(axis=1)[:, None]

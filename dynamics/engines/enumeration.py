@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from dynamics import chains, parallel
+from dynamics import chains, parallel, windows
 from dynamics.arrays import Floats, Integers
 from dynamics.averaging import replicate_means
 from dynamics.draws import REPLICATES, Draws
@@ -43,14 +43,14 @@ class Enumeration(UnbiasedEngine):
 
     @cached_property
     def _prefixes(self) -> Integers:
-        return chains.windows(self.problem.states, self.length).astype(np.int8 if self.problem.states < 128 else int)
+        return windows.every(self.problem.states, self.length).astype(np.int8 if self.problem.states < 128 else int)
 
     def _integrated(self, prefixes: Integers, alpha: float) -> tuple[Floats, Floats]:
         """Under Dirichlet rows, each prefix's weights on (x_T, x_{T+1}) and its share of L*, by Pólya's urn."""
         problem, each = self.problem, np.arange(len(prefixes))
         states, order = problem.states, problem.order
         counts = np.full((len(prefixes), problem.contexts, states), alpha)
-        context = prefixes[:, :order] @ states ** np.arange(order - 1, -1, -1)
+        context = windows.number(prefixes[:, :order], states)
         weight = np.full(len(prefixes), 1 / problem.contexts)
         for token in prefixes.T[order:]:
             weight *= counts[each, context, token] / counts[each, context].sum(axis=1)

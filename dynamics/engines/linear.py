@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics import priors, signals
+from dynamics import priors, rejection, signals
 from dynamics.arrays import Floats
 from dynamics.averaging import summarise
 from dynamics.engines.base import Engine, Estimate
@@ -49,7 +49,7 @@ class Linear(Engine):
         if problem.order != 1 or not isinstance(problem.model, FirstOrderModel):
             raise self.refusal("expands the first-order model only", "monte-carlo, or transfer at T = ∞")
         if not problem.infinite:
-            pilot = priors.sample_kernels(prior, min(256, 2**20 // prior.states**2), np.random.default_rng(0))
+            pilot = rejection.sample_kernels(prior, min(256, 2**20 // prior.states**2), np.random.default_rng(0))
             kernels = prior.kernels if isinstance(prior, priors.FinitePrior) else pilot
             if (share := signals.unmixed_share(problem, kernels)) > _MOST_UNMIXED:
                 cause = (

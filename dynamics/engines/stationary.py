@@ -4,12 +4,13 @@ Both take kernels (contexts, S, count) and their stationary laws, and return one
 """
 
 import numpy as np
+from scipy.special import softmax
 
 from dynamics import chains
 from dynamics.arrays import Floats
 from dynamics.engines.base import rows
 from dynamics.problem import Problem
-from dynamics.reduced.layer_one import close_gradient, softmax
+from dynamics.reduced.layer_one import close_gradient
 from dynamics.reduced.layer_two import cross_entropy
 from dynamics.reduced.tables import attention_table
 
@@ -81,4 +82,4 @@ class LagProduct:
         grad_a = d_exponents @ self.weights
         grad_p = self.a * self.weights * (d_exponents - grad_a[:, None])
         close_gradient(grad_p, int(self.weights.argmax()))
-        return rows((queries * chains.row_entropy(kernels)).sum(axis=0), terms.sum(axis=(0, 1)), grad_a, grad_p)
+        return rows(self.problem.optimal_loss(kernels, law), terms.sum(axis=(0, 1)), grad_a, grad_p)

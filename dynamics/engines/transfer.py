@@ -47,8 +47,7 @@ class _FiniteLength:
                 loss += weight * log_sum
                 d_terms += weight[:, None, None, None] * derivative * mask
             gradient += d_terms.reshape(count, -1) @ table[1:].reshape(len(table) - 1, -1).T
-        entropy = (problem.query_law(kernels) * chains.row_entropy(kernels)).sum(axis=0)
-        return rows(entropy, loss, gradient[:, 0], gradient[:, 1:])
+        return rows(problem.optimal_loss(kernels), loss, gradient[:, 0], gradient[:, 1:])
 
 
 class Transfer(UnbiasedEngine):

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from dynamics import checks
 from dynamics.arrays import Floats, Integers
 from dynamics.problem import Problem
-from dynamics.reduced.layer_one import softmax
 from dynamics.reduced.models import normalise
 from dynamics.reduced.network import Network
 
@@ -70,9 +70,8 @@ def attention_maps(problem: Problem, p: ArrayLike, a: float, tokens: ArrayLike, 
     lags = np.arange(count)[:, None] - np.arange(count)
 
     def rows(logits: Floats, visible: np.ndarray) -> Floats:
-        weights = np.zeros(logits.shape)
-        for row in np.flatnonzero(visible.any(axis=1)):
-            weights[row, visible[row]] = softmax(logits[row, visible[row]])
+        weights, sighted = np.zeros(logits.shape), visible.any(axis=1)
+        weights[sighted] = softmax(np.where(visible, logits, -np.inf)[sighted], axis=1)
         return weights
 
     def average(scalars: Floats) -> Floats:

@@ -4,17 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import fft
+from scipy.special import softmax
 
 from dynamics.arrays import Floats
 
 _WIDEST_SHIFTED = 8
 _LOGIT_GAP = 8.0
-
-
-def softmax(p: Floats) -> Floats:
-    """The weight of each lag at a position that sees them all."""
-    weights = np.exp(p - p.max())
-    return weights / weights.sum()
 
 
 def close_gradient(grad_p: Floats, top: int) -> None:

@@ -1,17 +1,18 @@
 """Layer 2's scores as a table over all windows of tokens, for the closed forms."""
 
 import numpy as np
+from scipy.special import softmax
 
-from dynamics import chains
+from dynamics import windows
 from dynamics.arrays import Floats
-from dynamics.reduced.layer_one import close_gradient, softmax
+from dynamics.reduced.layer_one import close_gradient
 from dynamics.reduced.models import ReducedModel, normalise
 
 
 def _averages(scalars: Floats, states: int, span: int, norm: bool) -> tuple[Floats, Floats]:
     """The softmax(`scalars`) average of each window's newest tokens, (windows, S), and its derivatives in them."""
     weights = softmax(scalars)
-    one_hot = np.eye(states)[chains.windows(states, span).T[::-1][: len(scalars)]]
+    one_hot = np.eye(states)[windows.every(states, span).T[::-1][: len(scalars)]]
     averages = np.tensordot(weights, one_hot, axes=1)
     units, jacobian = normalise(averages, -1, norm)
     return units, jacobian(weights[:, None, None] * (one_hot - averages))

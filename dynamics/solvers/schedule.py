@@ -41,7 +41,7 @@ class Stage:
         if self.step_size is not None:
             checks.real("step_size", self.step_size, above=0)
         if self.steps is not None:
-            object.__setattr__(self, "steps", checks.integer("steps", self.steps, 0))
+            checks.whole_fields(self, steps=(0, math.inf))
         if self.time is not None and self.time != 0:
             checks.real("time", self.time, above=0)
         if None not in (self.step_size, self.steps, self.time):

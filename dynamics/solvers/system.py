@@ -79,6 +79,6 @@ def system(
 
     Stage 1 is the default; stage 2 is `moves="a", norm=True`.
     """
-    checks.choice("moves", moves, ("p", "a", "both"))
+    checks.choice("moves", moves, Moves)
     chosen = make_engine(problem, problem.window(window), norm, engine, samples)
     return System(chosen, moves, checks.integer("seed", seed, 0))

@@ -8,6 +8,11 @@ from dynamics import checks
 
 MAX_PARAMETERS = 10**8
 
+SublayerNorm = Literal["output", "input", "none"]
+LayerNorm = Literal["input", "query-key", "none"]
+Positions = Literal["relative", "absolute", "none"]
+Readout = Literal["relu", "softmax"]
+
 
 @dataclass(frozen=True)
 class Sublayer:
@@ -21,12 +26,12 @@ class Sublayer:
     """
 
     relu: bool = True
-    norm: Literal["output", "input", "none"] = "output"
+    norm: SublayerNorm = "output"
     hidden: int = 0
 
     def __post_init__(self) -> None:
-        checks.choice("norm", self.norm, ("output", "input", "none"))
-        object.__setattr__(self, "hidden", checks.integer("hidden", self.hidden, 0))
+        checks.choice("norm", self.norm, SublayerNorm)
+        checks.whole_fields(self, hidden=(0, math.inf))
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,11 @@ class Layer:
 
     heads: int = 1
     mlp: tuple[Sublayer, ...] = ()
-    norm: Literal["input", "query-key", "none"] = "none"
+    norm: LayerNorm = "none"
 
     def __post_init__(self) -> None:
-        checks.choice("norm", self.norm, ("input", "query-key", "none"))
-        object.__setattr__(self, "heads", checks.integer("heads", self.heads, 1, 1024))
+        checks.choice("norm", self.norm, LayerNorm)
+        checks.whole_fields(self, heads=(1, 1024))
         object.__setattr__(self, "mlp", tuple(self.mlp))
 
 
@@ -72,18 +77,18 @@ class Architecture:
     width: int
     length: int
     layers: tuple[Layer, ...]
-    positions: Literal["relative", "absolute", "none"] = "relative"
-    readout: Literal["relu", "softmax"] = "softmax"
+    positions: Positions = "relative"
+    readout: Readout = "softmax"
     final_norm: bool = False
     fields: int = 1
     norm_eps: float = 1e-5
 
     def __post_init__(self) -> None:
-        for name in ("vocabulary", "outputs", "width", "length", "fields"):
-            object.__setattr__(self, name, checks.integer(name, getattr(self, name), 1))
+        sizes = "vocabulary", "outputs", "width", "length", "fields"
+        checks.whole_fields(self, **dict.fromkeys(sizes, (1, math.inf)))
         object.__setattr__(self, "layers", tuple(self.layers))
-        checks.choice("positions", self.positions, ("relative", "absolute", "none"))
-        checks.choice("readout", self.readout, ("relu", "softmax"))
+        checks.choice("positions", self.positions, Positions)
+        checks.choice("readout", self.readout, Readout)
         checks.real("norm_eps", self.norm_eps, above=0)
         if not self.layers or not all(isinstance(layer, Layer) for layer in self.layers):
             raise ValueError(f"layers is {self.layers!r}; give at least one Layer.")

@@ -117,11 +117,12 @@ class Pass:
         return x @ self.weights["readout.weight"] + self.weights["readout.bias"]
 
     def output(self, logits: Array) -> Array:
-        """The model's output: ReLU or softmax of the logits."""
+        """The model's output, in NumPy: ReLU or softmax of the logits."""
         if self.architecture.readout == "relu":
-            return self.xp.maximum(logits, 0)
-        mass = self.xp.exp(logits - logits.max(-1, keepdims=True))
-        return mass / mass.sum(-1, keepdims=True)
+            return np.maximum(logits, 0)
+        from scipy.special import softmax
+
+        return softmax(logits, axis=-1)
 
     def _one_hot(self, tokens: Array) -> Array:
         symbols = self.xp.arange(self.architecture.vocabulary)

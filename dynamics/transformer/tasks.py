@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import dynamics
-from dynamics import checks
+from dynamics import checks, windows
+from dynamics.arrays import Integers
 
 if TYPE_CHECKING:
     from dynamics.priors import Prior
 
-Tokens = NDArray[np.integer]
 Layout = Literal["same", "consecutive"]
 
 
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
         targets: a law for each position, (count, m, outputs), or a symbol for each, (count, m).
     """
 
-    tokens: Tokens
+    tokens: Integers
     targets: NDArray[Any]
 
 
@@ -31,21 +31,20 @@ def markov(prior: "Prior", length: int, count: int, rng: np.random.Generator) ->
     """Chains x_0..x_T, each from a fresh kernel. A position's target is the true law of the next token."""
     kernels = dynamics.sample_kernels(prior, count, rng)
     tokens = dynamics.sample_chains(kernels, checks.integer("length", length, prior.order) + 1, rng)
-    windows = np.lib.stride_tricks.sliding_window_view(tokens, prior.order, axis=1)
-    contexts = windows @ prior.states ** np.arange(prior.order)[::-1]
+    contexts = windows.contexts(tokens, prior.states, prior.order)[:, prior.order - 1 :]
     targets = np.full((*tokens.shape, prior.states), 1 / prior.states)
     targets[:, prior.order - 1 :] = kernels[np.arange(count)[:, None], contexts]
     return Batch(tokens, targets)
 
 
-def corrupt(tokens: Tokens, states: int, noise: float, rng: np.random.Generator) -> Tokens:
+def corrupt(tokens: Integers, states: int, noise: float, rng: np.random.Generator) -> Integers:
     """`tokens` with each one replaced, with probability `noise`, by a uniform draw from the other symbols."""
     if not 0 <= checks.real("noise", noise) <= 1:
         raise ValueError(f"noise is {noise!r}; give a probability from 0 to 1.")
     return (tokens + (rng.random(tokens.shape) < noise) * rng.integers(1, states, tokens.shape)) % states
 
 
-def induction_answers(tokens: ArrayLike, states: int) -> Tokens:
+def induction_answers(tokens: ArrayLike, states: int) -> Integers:
     """At each position, the token that followed the latest earlier occurrence of its token, or `states` for ⊥."""
     array = checks.tokens(tokens, states)
     order = np.argsort(array, axis=-1, kind="stable")
@@ -56,7 +55,7 @@ def induction_answers(tokens: ArrayLike, states: int) -> Tokens:
     return answers
 
 
-def dictionary_tokens(keys: ArrayLike, values: ArrayLike, queries: ArrayLike, symbols: int, layout: Layout) -> Tokens:
+def dictionary_tokens(keys: ArrayLike, values: ArrayLike, queries: ArrayLike, symbols: int, layout: Layout) -> Integers:
     """The input that lists the pairs (keys[j], values[j]) and then asks for each of `queries`.
 
     With `layout="consecutive"` it is k_1 v_1 ... k_n v_n q_1 ... q_m. With "same", a position holds two symbols:
@@ -66,7 +65,7 @@ def dictionary_tokens(keys: ArrayLike, values: ArrayLike, queries: ArrayLike, sy
     if keys.shape != values.shape or keys.shape[:-1] != queries.shape[:-1]:
         raise ValueError(f"keys, values and queries have shapes {keys.shape, values.shape, queries.shape}; match them.")
     pairs = np.stack([keys, values], -1)
-    if checks.choice("layout", layout, ("same", "consecutive")) == "same":
+    if checks.choice("layout", layout, Layout) == "same":
         return np.concatenate([pairs, np.stack([np.full_like(queries, symbols), queries], -1)], -2)
     return np.concatenate([pairs.reshape(*keys.shape[:-1], -1), queries], -1)
 

@@ -13,8 +13,8 @@ import numpy as np
 from jax import Array
 
 import dynamics
-from dynamics import priors
 from dynamics.arrays import Floats
+from dynamics.kernels import row_spread
 
 
 @partial(jax.jit, static_argnames="shape")
@@ -29,7 +29,7 @@ def _usual_kernels(prior: dynamics.DirichletPrior | dynamics.RegularPrior, batch
         key, fresh = jax.random.split(key)
         rows = _dirichlet(fresh, prior.alpha, (batch // 8 + 1 if len(kept) else batch, prior.states))
         kernels = gamma / prior.states + (1 - gamma) * np.asarray(rows)
-        kept = np.concatenate([kept, kernels[priors.row_spread(kernels) >= gamma]])
+        kept = np.concatenate([kept, kernels[row_spread(kernels) >= gamma]])
     return kept[:batch]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import dynamics
-from dynamics import checks
+from dynamics import checks, windows
 from dynamics.transformer import Architecture, Layer, Sublayer, Transformer, tasks
 from theory.circuits import blueprint, inputs, measures
 from theory.circuits.dictionary import dictionary_transformer
@@ -63,7 +63,7 @@ def _tried(states: int, order: int, length: int, seed: int) -> list[np.ndarray]:
     """All short inputs, and the families at full length. Rows depend on prefixes, so shorter inputs are covered."""
     size = min(inputs.longest_exhaustive(states, _EXHAUSTIVE), length + 1)
     families = inputs.families(states, order, length + 1, _RANDOM, np.random.default_rng(seed))
-    groups = [inputs.every(states, size), *families.values()]
+    groups = [windows.every(states, size), *families.values()]
     return [piece for group in groups for piece in _pieces(group, group.shape[1] * states)]
 
 

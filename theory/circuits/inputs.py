@@ -4,16 +4,10 @@ import itertools
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dynamics import windows
+from dynamics.arrays import Integers
 from dynamics.transformer import tasks
-
-Tokens = NDArray[np.integer]
-
-
-def every(states: int, size: int) -> Tokens:
-    """All S^size sequences."""
-    return np.indices((states,) * size).reshape(size, -1).T
 
 
 def longest_exhaustive(states: int, budget: int) -> int:
@@ -21,7 +15,7 @@ def longest_exhaustive(states: int, budget: int) -> int:
     return max(int(np.log(budget + 0.5) / np.log(states)), 1)
 
 
-def families(states: int, order: int, size: int, count: int, rng: np.random.Generator) -> dict[str, Tokens]:
+def families(states: int, order: int, size: int, count: int, rng: np.random.Generator) -> dict[str, Integers]:
     """Random, constant, periodic, nearly periodic and worst-case sequences.
 
     Uniform tokens seldom repeat a long context, so half of the random ones use only two of the symbols.
@@ -39,13 +33,13 @@ def families(states: int, order: int, size: int, count: int, rng: np.random.Gene
     }
 
 
-def echoes(states: int, order: int, size: int, count: int, rng: np.random.Generator) -> Tokens:
+def echoes(states: int, order: int, size: int, count: int, rng: np.random.Generator) -> Integers:
     """A random phrase repeated with a slip now and then, so that even long contexts have matches and near misses."""
     phrases = rng.integers(states, size=(count, order + 2))[:, np.arange(size) % (order + 2)]
     return tasks.corrupt(phrases, states, 1 / (2 * order + 4), rng)
 
 
-def near_misses(size: int) -> Tokens:
+def near_misses(size: int) -> Integers:
     """Inputs whose last position has one match, and a near miss with another answer almost everywhere else.
 
     The first is all zeros but for ones at T/2, T/2+1 and T: for a k-gram, the misses differ only in the lightest
@@ -59,13 +53,13 @@ def near_misses(size: int) -> Tokens:
     return tokens
 
 
-def dictionaries(symbols: int, pairs: int, budget: int, rng: np.random.Generator) -> tuple[Tokens, Tokens]:
+def dictionaries(symbols: int, pairs: int, budget: int, rng: np.random.Generator) -> tuple[Integers, Integers]:
     """Keys and values of every dictionary if there are at most `budget`, else of a few.
 
     Those few have random keys or neighbouring ones, and values that are random, constant, periodic or the keys.
     """
     if pairs < 8 and math.perm(symbols, pairs) * symbols**pairs <= budget:
-        keys, values = np.array(list(itertools.permutations(range(symbols), pairs))), every(symbols, pairs)
+        keys, values = np.array(list(itertools.permutations(range(symbols), pairs))), windows.every(symbols, pairs)
         return keys.repeat(len(values), 0), np.tile(values, (len(keys), 1))
     keys = np.array([np.arange(pairs), *(rng.choice(symbols, pairs, replace=False) for _ in range(3))])
     kinds = [rng.integers(symbols, size=keys.shape), 0 * keys, 0 * keys + np.arange(pairs) % 2, np.roll(keys, 1, 1)]

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dynamics import checks
-from dynamics.arrays import Floats
+from dynamics.arrays import Floats, Integers
 from dynamics.transformer import Transformer
 
-Tokens = NDArray[np.intp]
+Task = Literal["induction", "dictionary"]
 
 MAX_BITS = 2048
 _MARK = 2
@@ -55,7 +55,7 @@ class Counterexample:
 
     message: str
     index: int
-    tokens: Tokens
+    tokens: Integers
     right: tuple[int, int]
     answer: int
 
@@ -75,13 +75,12 @@ class IndexProtocol:
     model: Transformer
     bits: int
     precision: int = 16
-    task: Literal["induction", "dictionary"] = "induction"
+    task: Task = "induction"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "bits", checks.integer("bits", self.bits, 1, MAX_BITS))
-        object.__setattr__(self, "precision", checks.integer("precision", self.precision, 1, 52))
+        checks.whole_fields(self, bits=(1, MAX_BITS), precision=(1, 52))
         arch = self.model.architecture
-        symbols = 3 if checks.choice("task", self.task, ("induction", "dictionary")) == "induction" else self.bits
+        symbols = 3 if checks.choice("task", self.task, Task) == "induction" else self.bits
         if len(arch.layers) != 1 or arch.fields != 1:
             raise ValueError("The protocol needs a model with one layer and one symbol at each position.")
         if self.model.fraction_bits is not None:
@@ -97,7 +96,7 @@ class IndexProtocol:
         """h(d+1)p."""
         return self.model.architecture.layers[0].heads * (self.model.width + 1) * self.precision
 
-    def tokens(self, data: ArrayLike, index: int) -> Tokens:
+    def tokens(self, data: ArrayLike, index: int) -> Integers:
         """The whole input, which neither player sees, for Alice's bits `data`, (..., r), and Bob's `index`."""
         values = checks.tokens(data, 2)
         if values.shape[-1] != self.bits:
@@ -161,13 +160,13 @@ class IndexProtocol:
     def _hers(self) -> NDArray[np.bool_]:
         return np.arange(2 * self.bits + 1) % 2 == 1
 
-    def _summaries(self, tokens: Tokens, visible: NDArray[np.bool_]) -> Floats:
+    def _summaries(self, tokens: Integers, visible: NDArray[np.bool_]) -> Floats:
         """(log mass, mean value) over the visible keys, for the last query: shape (sequences, heads, 1 + d)."""
         stages = self.model.stages()
         heads = stages.attend(0, stages.embed(tokens), 1, tokens, visible[..., None, :])
         return np.concatenate([np.concatenate([head.log_mass, head.output], -1) for head in heads], 1)
 
-    def _codes(self, data: NDArray[np.integer]) -> NDArray[np.int64]:
+    def _codes(self, data: Integers) -> NDArray[np.int64]:
         low, step = self._grid
         exact = self._summaries(self.tokens(data, 0), self._hers)  # Bob's positions are placeholders, and masked
         return np.clip((exact - low) // np.where(step > 0, step, 1), 0, 2**self.precision - 1).astype(np.int64)

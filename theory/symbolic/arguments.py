@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from dynamics import checks
+from dynamics.problem import Query
 
 MAX_SEQUENCES = 243
 MAX_LAGS = 32
@@ -15,7 +16,7 @@ MAX_DENOMINATOR = 100
 
 def query(value: Any) -> str:
     """The law of the query token."""
-    return checks.choice("query", value, ("uniform", "chain"))
+    return checks.choice("query", value, Query)
 
 
 def alpha(value: Any) -> Fraction:

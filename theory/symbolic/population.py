@@ -9,6 +9,7 @@ from typing import Any
 from sympy import Add, Expr, Integer, Mul, Rational, Symbol, exp, factor_terms, log, oo
 
 from dynamics import checks
+from dynamics.problem import Start
 
 from . import arguments, inputs, notation
 from .derivation import Derivation, Note, Step, say
@@ -60,7 +61,7 @@ class _Listing:
 
 
 def _prior(states: int, alpha: Any, kernels: Any, start: str) -> tuple[Moment, Note]:
-    start = checks.choice("start", start, ("uniform", "stationary"))
+    start = checks.choice("start", start, Start)
     if kernels is None:
         if start == "stationary":
             raise ValueError(

@@ -3,12 +3,13 @@ import numpy as np
 import pytest
 
 import theory
+from dynamics import windows
 from theory.circuits import inputs, measures
 
 
 @pytest.mark.parametrize(("states", "size"), [(2, 2), (2, 10), (3, 7), (5, 5)])
 def test_every_short_input(states, size):
-    tokens = inputs.every(states, size)
+    tokens = windows.every(states, size)
     answers = [literal_transformer.induction(row, states) for row in tokens.tolist()]
     outputs = theory.induction_transformer(states, size - 1).predict(tokens)
     np.testing.assert_allclose(outputs, np.eye(states + 1)[answers], atol=1e-8, rtol=0)

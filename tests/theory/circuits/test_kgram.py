@@ -6,6 +6,7 @@ from scipy.spatial.distance import pdist
 
 import dynamics
 import theory
+from dynamics import windows
 from theory import circuits
 from theory.circuits import inputs, measures
 
@@ -20,7 +21,7 @@ def test_every_short_input(options, states, order, size):
     model = theory.kgram_transformer(states, order, size - 1, **options)
     assert model.width == 6 * states + 3
     assert tuple(layer.heads for layer in model.architecture.layers) == options["heads"]
-    assert measures.kgram_error(model, inputs.every(states, size), order) < 1e-8
+    assert measures.kgram_error(model, windows.every(states, size), order) < 1e-8
 
 
 @pytest.mark.parametrize("options", VARIANTS, ids=str)
@@ -43,7 +44,7 @@ def test_the_weights_alone_do_it_under_a_literal_forward_pass(tokens, order):
 
 @pytest.mark.parametrize(("states", "order"), [(2, 1), (2, 2), (2, 8), (3, 5), (4, 4), (6, 3)])
 def test_the_gap_is_a_tight_lower_bound(states, order):
-    contexts = np.einsum("cls,l->cs", np.eye(states)[inputs.every(states, order)], 3.0 ** np.arange(order))
+    contexts = np.einsum("cls,l->cs", np.eye(states)[windows.every(states, order)], 3.0 ** np.arange(order))
     true = pdist(contexts, "cosine").min()
     assert circuits.cosine_gap(order) <= true < circuits.cosine_gap(order) * (1.1 if order > 3 else 4)
 
@@ -62,14 +63,14 @@ def test_other_tolerances_are_kept(order, tolerance):
 
 @pytest.mark.parametrize("part", ["relu", "norm"])
 def test_the_non_linearities_matter_from_order_2_on(part):
-    tokens = inputs.every(2, 8)
+    tokens = windows.every(2, 8)
     first, second = (measures.kgram_error(theory.kgram_transformer(2, k, 7, without=part), tokens, k) for k in (1, 2))
     assert first < 1e-8
     assert second > 0.4
 
 
 def test_the_reduced_model_has_one_more_count_just_when_the_first_token_is_the_query():
-    tokens = inputs.every(3, 6)
+    tokens = windows.every(3, 6)
     counts = np.array([np.eye(3)[row][literal_transformer.matches(row, 1, 5)].sum(0) for row in tokens])
     tokens, counts = tokens[counts.any(1)], counts[counts.any(1)]
     reduced = dynamics.predict(dynamics.Problem(dynamics.DirichletPrior(3), 5), [0, 60], 60, tokens)

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 import theory
+from dynamics import windows
 from dynamics.transformer import Architecture, Layer, Sublayer, Transformer
-from theory.circuits import IndexProtocol, inputs
+from theory.circuits import IndexProtocol
 
 ONE_HEAD = Layer()
 
@@ -24,7 +25,7 @@ def right_answer(task, tokens):
 
 @pytest.mark.parametrize("task", ["induction", "dictionary"])
 def test_the_encoding_asks_for_alices_bit(task):
-    data, encode = inputs.every(2, 6), protocol(6, 8, task).tokens
+    data, encode = windows.every(2, 6), protocol(6, 8, task).tokens
     for index in range(6):
         assert [right_answer(task, row) for row in encode(data, index).tolist()] == data[:, index].tolist()
 
