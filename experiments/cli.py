@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from experiments import commands, drawing, store, terminal
+from experiments import commands, drawing, files, store, terminal
 
 BAD_INPUT = 2
 
@@ -19,7 +19,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instea
 
 def _execute(command: ModuleType, settings: Any, out: Path, as_json: bool) -> int:
     """Run, store, draw and report. Returns the exit status."""
-    store.prepare(out)
+    files.prepare(out)
     with terminal.progress() as progress:
         record = command.run(settings, out, progress)
         folder = store.save(record, out)

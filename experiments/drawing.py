@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import paper_figs
-from experiments import store
+from experiments import files, store
 
 
 def draw(record: store.Record, folder: Path) -> list[Path]:
     """Write each figure of `record` into `folder` as PDF and PNG, and return the PNG files."""
     for name in record.figures:
         for suffix, content in paper_figs.render(name, record.data).items():
-            store.write_file(folder / f"{name}.{suffix}", content)
+            files.write(folder / f"{name}.{suffix}", content)
     return [folder / f"{name}.png" for name in record.figures]

@@ -1,36 +1,20 @@
 """From the options that describe a problem to the problem."""
 
-import json
-import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from typer import Option
 
 import dynamics
+from dynamics.problem import Query, Start
+from experiments import stock
+from experiments.kernel_files import read_kernels
 from experiments.options import Order, Seed, States
 
 Length = Annotated[float, Option(metavar="T", help="Index of the last token, or inf.")]
 Method = Literal["gd", "flow"]
 EngineName = Literal["auto", "enumerate", "transfer", "linear", "monte-carlo"]
-
-
-def read_kernels(path: Path) -> "dynamics.FinitePrior":
-    """The finite prior in a .npy or .json file, which holds one kernel or a stack."""
-    suffix = path.suffix.lower()
-    if suffix not in (".npy", ".json"):
-        raise ValueError(f"{path} is neither .npy nor .json; save the kernels with numpy.save or as nested JSON lists.")
-    try:
-        with path.open("rb") as file:
-            kernels = json.load(file) if suffix == ".json" else np.lib.format.read_array(file, allow_pickle=False)
-    except (OSError, ValueError, EOFError, RecursionError, zipfile.BadZipFile) as error:
-        raise ValueError(f"Cannot read {path} ({error}); give a file with one array of numbers.") from error
-    try:
-        return dynamics.FinitePrior(kernels)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -49,10 +33,10 @@ class ProblemSettings:
     order: Order = None
     window: Annotated[int | None, Option(metavar="J", help="Keep lags 0..J. --length inf needs it.")] = None
     query: Annotated[
-        Literal["uniform", "chain"] | None,
+        Query | None,
         Option(help="Law of the last token.", show_default="uniform; chain above order 1"),
     ] = None
-    start: Annotated[Literal["uniform", "stationary"], Option(help="Law of the first token.")] = "uniform"
+    start: Annotated[Start, Option(help="Law of the first token.")] = "uniform"
     eps: Annotated[float | None, Option(help="ε inside the logarithm.", show_default="1/(T+1)")] = None
     seed: Seed = 0
 
@@ -69,12 +53,12 @@ class ProblemSettings:
         if self._kind != "finite":
             given = {"states": self.states, "alpha": self.alpha, "order": self.order, "gamma": self.gamma}
             options: dict[str, Any] = {
-                "states": 3,
+                "states": stock.STATES,
                 **{name: value for name, value in given.items() if value is not None},
             }
             if self._kind == "dirichlet":
                 return dynamics.DirichletPrior(**options)
-            return dynamics.RegularPrior(**{"gamma": 0.3, **options})
+            return dynamics.RegularPrior(**{"gamma": stock.GAMMA, **options})
         if self.kernels is None:
             raise ValueError("The finite prior needs its kernels; give --kernels FILE.")
         prior = read_kernels(self.kernels)

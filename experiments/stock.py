@@ -1,10 +1,11 @@
-"""The default problem, which the figures and the benchmarks share."""
+"""The default problem, which the commands, the figures and the benchmarks share."""
 
 import dynamics
 
-SETTINGS = {"prior": "regular", "states": 3, "gamma": 0.3}
+STATES, GAMMA = 3, 0.3
+SETTINGS = {"prior": "regular", "states": STATES, "gamma": GAMMA}
 
 
 def problem(length: float) -> "dynamics.Problem":
     """The default problem at the given length."""
-    return dynamics.Problem(dynamics.RegularPrior(states=3, gamma=0.3), length)
+    return dynamics.Problem(dynamics.RegularPrior(STATES, GAMMA), length)

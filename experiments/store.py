@@ -1,16 +1,11 @@
 """Stored runs: a folder with `run.json`, `arrays.npz` and the run's figures, which appears whole or not at all."""
 
+import hashlib
 import itertools
 import json
 import math
-import os
 import platform
-import shutil
-import tempfile
-import uuid
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -18,9 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from experiments import files
+
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
 ARRAYS = "arrays.npz"
+SHIPPED = Path(__file__).parent / "results"
+"""The stored runs of slow studies, which come with the package."""
 LIBRARIES = ("induction-dynamics", "numpy", "scipy", "numba", "jax", "optax", "sympy", "matplotlib")
 
 
@@ -67,46 +66,14 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def prepare(out: Path) -> None:
-    """Create the folder `out` and prove it writable, so that no work is done for a result that cannot be kept."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise ValueError(f"Cannot write to {out} ({error.strerror}); give --out a writable folder.") from error
+def digest(value: Any, characters: int) -> str:
+    """A name for `value` that is the same in every process."""
+    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()[:characters]
 
 
-def free_name(out: Path, stem: str) -> Path:
+def _free_name(out: Path, stem: str) -> Path:
     """The first of `stem-001`, `stem-002`, ... that does not exist in `out`."""
     return next(path for n in itertools.count(1) if not (path := out / f"{stem}-{n:03d}").exists())
-
-
-@contextmanager
-def scratch(target: Path) -> Iterator[Path]:
-    """A hidden path beside `target` to write to and then rename. Whatever is left there is removed."""
-    path = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
-    try:
-        yield path
-    finally:
-        if path.is_dir():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)
-
-
-def clear_scratch(target: Path) -> None:
-    """Remove what killed processes left behind while they wrote the run `target`."""
-    for path in target.parent.glob(f".{target.name}.*.partial"):
-        shutil.rmtree(path, ignore_errors=True)
-
-
-def write_file(target: Path, content: bytes) -> None:
-    """Write or replace one file, whole or not at all."""
-    with scratch(target) as path:
-        with path.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        path.replace(target)
 
 
 def save_as(record: Record, folder: Path) -> None:
@@ -119,13 +86,10 @@ def save_as(record: Record, folder: Path) -> None:
         "summary": record.summary,
         "figures": record.figures,
     }
-    with scratch(folder) as path:
+    with files.scratch(folder) as path:
         path.mkdir(parents=True)
-        with (path / ARRAYS).open("wb") as file:
-            np.savez_compressed(file, allow_pickle=False, **record.arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        write_file(path / MANIFEST, (json.dumps(plain(manifest), indent=1, allow_nan=False) + "\n").encode())
+        files.write_arrays(path / ARRAYS, record.arrays)
+        files.write(path / MANIFEST, (json.dumps(plain(manifest), indent=1, allow_nan=False) + "\n").encode())
         try:
             path.rename(folder)
         except OSError as error:
@@ -137,7 +101,7 @@ def save_as(record: Record, folder: Path) -> None:
 def save(record: Record, out: Path) -> Path:
     """Store `record` in a new numbered folder under `out`, and return that folder."""
     while True:
-        folder = free_name(out, record.kind)
+        folder = _free_name(out, record.kind)
         try:
             save_as(record, folder)
         except FileExistsError:  # another process took the name first
@@ -156,7 +120,7 @@ def load(folder: str | Path) -> Record:
             arrays = dict(file)
         kind, settings, summary = manifest["kind"], manifest["settings"], manifest["summary"]
         return Record(kind, settings, summary, arrays, tuple(manifest["figures"]), manifest["versions"])
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+    except files.UNREADABLE as error:
         raise ValueError(
             f"Cannot read a run from {folder} ({error}); give a folder with an intact {MANIFEST} and {ARRAYS}."
         ) from error

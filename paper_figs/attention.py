@@ -1,9 +1,8 @@
 """Both layers' attention on one sequence, before and after each stage."""
 
-from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from paper_figs import Data, style
+from paper_figs import Data, panels, style
 
 
 def draw(data: Data) -> Figure:
@@ -11,7 +10,7 @@ def draw(data: Data) -> Figure:
     figure, grid = style.canvas(2, len(maps), style.PAGE, 4.3, sharex=True, sharey=True)
     for column, title, layers in zip(grid.T, data["moments"], maps, strict=True):
         for axes, weights in zip(column, layers, strict=True):
-            image = axes.imshow(weights, norm=PowerNorm(0.5, 0, 1), interpolation="none")
+            image = panels.attention_map(axes, weights)
         column[0].set_title(title)
         column[1].set_xlabel("key position")
     for layer, axes in enumerate(grid[:, 0], start=1):

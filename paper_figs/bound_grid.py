@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from paper_figs import Data, style
 
-_SHADES = {"holds": "#BFE3F7", "vacuous": "#E6E6E6", "violated": "#F5C9A6"}
+_SHADES = {"holds": style.PALE_BLUE, "vacuous": "#E6E6E6", "violated": style.PALE_RED}
 
 
 def draw(data: Data) -> Figure:

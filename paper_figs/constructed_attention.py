@@ -1,9 +1,8 @@
 """The attention maps of Theorems 2 and 3 on one sequence."""
 
-from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from paper_figs import Data, style
+from paper_figs import Data, panels, style
 
 _TITLES = (
     "Theorem 2, layer 1: head for $v$",
@@ -18,7 +17,7 @@ def draw(data: Data) -> Figure:
     figure, grid = style.canvas(2, 3, style.PAGE, 4.4, sharex=True, sharey=True)
     note = grid[1, 1]
     for axes, title, weights in zip([a for a in grid.flat if a is not note], _TITLES, data["maps"], strict=True):
-        image = axes.imshow(weights, norm=PowerNorm(0.5, 0, 1), interpolation="none")
+        image = panels.attention_map(axes, weights)
         axes.set_title(title)
     note.set_axis_off()
     text = "Theorem 3 has no head for $u$:\nits MLP computes $u$ from $v$."

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from paper_figs import Data, style
+from paper_figs import Data, panels, style
 
 
 def draw(data: Data) -> Figure:
@@ -24,7 +24,6 @@ def draw(data: Data) -> Figure:
         samples, data["reported_error"][0] * np.sqrt(samples[0] / samples), ":", color=style.GREY, label="slope −1/2"
     )
     errors.set(xlabel="sequences", ylabel="root mean square error", title="Monte Carlo against the exact gradient")
-    errors.set_xticks(samples, [f"{count:.0f}" for count in samples])
-    errors.set_xticks([], minor=True)
+    panels.whole_ticks(errors, data["sample_counts"])
     errors.legend()
     return figure

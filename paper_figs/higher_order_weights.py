@@ -29,7 +29,7 @@ def draw(data: Data) -> Figure:
     panels[0].set_ylabel("attention weight")
     for row, case in enumerate(tilted):
         for column, lag in enumerate(case["winners"]):
-            shade = "#F5C9A6" if lag == case["order"] else "0.92"
+            shade = style.PALE_RED if lag == case["order"] else "0.92"
             starts.text(column, row, lag, ha="center", va="center", bbox={"facecolor": shade, "linewidth": 0, "pad": 3})
     starts.set_xticks(range(len(data["tilts"])), [f"{tilt:g}" for tilt in data["tilts"]], rotation=90)
     starts.set_yticks(range(len(tilted)), [f"S = {case['states']}, k = {case['order']}" for case in tilted])

@@ -7,16 +7,9 @@ import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-BLUE, ORANGE, _, RED, _, SKY, _ = COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#F0E442",
-)
-GREY = "#666666"
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442")
+BLUE, ORANGE, _, RED, _, SKY, _ = COLOURS
+GREY, PALE_BLUE, PALE_RED = "#666666", "#BFE3F7", "#F5C9A6"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 COLUMN, PAGE = 3.4, 7.0
 """Widths of one column and of a two-column page, in inches."""

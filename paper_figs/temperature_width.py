@@ -1,9 +1,8 @@
 """The temperature that one-layer dictionary lookup needs for 100% accuracy, against the width."""
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
-from paper_figs import Data, style
+from paper_figs import Data, panels, style
 
 
 def draw(data: Data) -> Figure:
@@ -15,8 +14,7 @@ def draw(data: Data) -> Figure:
     }
     for name, (form, label) in lines.items():
         axes.loglog(widths, [row[name] for row in data["widths"]], form, label=label)
-    axes.set_xticks(widths, map(str, widths))
-    axes.xaxis.set_minor_locator(NullLocator())
+    panels.whole_ticks(axes, widths)
     axes.set(xlabel="width 4F", ylabel="factor on the scores", title=f"n = {data['pairs']}, N = {data['symbols']}")
     axes.legend()
     return figure

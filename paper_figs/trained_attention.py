@@ -1,10 +1,9 @@
 """Learnt attention beside the ideal induction head's: the paper's Figure 2, for each order."""
 
 import numpy as np
-from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from paper_figs import Data, style, trained
+from paper_figs import Data, panels, style, trained
 
 
 def draw(data: Data) -> Figure:
@@ -18,7 +17,7 @@ def draw(data: Data) -> Figure:
         profile.plot(lags.T, "o-", color=style.RED, lw=0.7, ms=2)[0].set_label("learnt")
         profile.set(ylabel=f"order {order}: weight", ylim=(0, 1.02), xticks=range(0, len(built), 1 + len(built) // 10))
         for axes, weights in zip(images, data[f"maps_{group['runs'][0]}"], strict=True):
-            image = axes.imshow(weights, norm=PowerNorm(0.5, 0, 1), interpolation="none")
+            image = panels.attention_map(axes, weights)
     titles = ("layer 1, by lag", "layer 1, learnt", f"layer {groups[0]['layers']}, learnt", "ideal induction head")
     for top, bottom, title, label in zip(grid[0], grid[-1], titles, ("lag", *["key position"] * 3), strict=True):
         top.set_title(title)

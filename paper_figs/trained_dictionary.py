@@ -3,17 +3,16 @@
 import itertools
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
-from paper_figs import Data, style
+from paper_figs import Data, panels, style
 
 _ROW = ("layout", "start", "pairs", "states")
 
 
 def draw(data: Data) -> Figure:
     rows = [(key, list(found)) for key, found in itertools.groupby(data["groups"], lambda g: [g[k] for k in _ROW])]
-    figure, (panels,) = style.canvas(1, len(rows), min(style.COLUMN * len(rows), style.PAGE), squeeze=False)
-    for axes, ((layout, start, pairs, states), groups) in zip(panels, rows, strict=True):
+    figure, (grid,) = style.canvas(1, len(rows), min(style.COLUMN * len(rows), style.PAGE), squeeze=False)
+    for axes, ((layout, start, pairs, states), groups) in zip(grid, rows, strict=True):
         widths = [group["width"] for group in groups]
         spread = [group["sd"]["accuracy"] if group["sd"] else 0 for group in groups]
         axes.errorbar(widths, [group["accuracy"] for group in groups], spread, marker="o", label="here, mean and SD")
@@ -26,10 +25,9 @@ def draw(data: Data) -> Figure:
             axes.axhline(groups[0]["guess_any_token"], color=style.GREY, ls=":", label="any token of the context")
         name = "Consecutive" if layout == "consecutive" else f"{start.capitalize()} start"
         axes.set(xscale="log", xlabel="width", title=f"{name}\nn = {pairs}, N = {states}")
-        axes.set_xticks(widths, map(str, widths))
-        axes.xaxis.set_minor_locator(NullLocator())
+        panels.whole_ticks(axes, widths)
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1] if layout == "consecutive" else 104)
-    panels[0].set_ylabel("accuracy (%)")
-    handles, labels = panels[-1].get_legend_handles_labels()
+    grid[0].set_ylabel("accuracy (%)")
+    handles, labels = grid[-1].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=min(2 * len(rows), 4))
     return figure

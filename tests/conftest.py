@@ -16,11 +16,15 @@ def refuse_constant(name):
 
 @pytest.fixture
 def induction(tmp_path, monkeypatch):
-    """Run the command line in a scratch folder. With --json, the result's `summary` is the parsed output."""
+    """Run the command line in a scratch folder. With --json, the result's `summary` is the parsed output.
+
+    `words` is split at spaces, and each further argument is passed whole.
+    """
     monkeypatch.chdir(tmp_path)
 
-    def invoke(*arguments, status=0):
-        result = CliRunner().invoke(cli.application(), [str(item) for item in arguments], catch_exceptions=False)
+    def invoke(words, *more, status=0):
+        arguments = [*words.split(), *map(str, more)]
+        result = CliRunner().invoke(cli.application(), arguments, catch_exceptions=False)
         assert result.exit_code == status, result.output
         if "--json" in arguments and status != 2:
             result.summary = json.loads(result.stdout, parse_constant=refuse_constant)

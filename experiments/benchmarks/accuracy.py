@@ -11,6 +11,7 @@ import numpy as np
 
 import dynamics
 from dynamics.arrays import Floats
+from experiments import stock
 
 _BASELINE_SEQUENCES = 2000
 
@@ -26,7 +27,7 @@ class Case:
     """
 
     length: int
-    states: int = 3
+    states: int = stock.STATES
     prior: str = "regular"
     shape: str = "spike"
     norm: bool = False
@@ -34,7 +35,7 @@ class Case:
 
     def problem(self) -> "dynamics.Problem":
         if self.prior == "regular":
-            return dynamics.Problem(dynamics.RegularPrior(self.states, 0.3), self.length)
+            return dynamics.Problem(dynamics.RegularPrior(self.states, stock.GAMMA), self.length)
         return dynamics.Problem(dynamics.DirichletPrior(self.states, 0.5), self.length)
 
     def point(self) -> tuple[Floats, float]:

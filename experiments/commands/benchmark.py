@@ -25,10 +25,8 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
     from experiments.benchmarks import accuracy, command_line, scaling
 
     parts: dict[str, tuple[Callable[[Any], dict[str, Any]], Sequence[Any]]] = {
-        "commands": (
-            command_line.measure,
-            command_line.COMMANDS,
-        ),  # first: a child's peak memory starts at its parent's
+        # Commands come first, because a child's peak memory starts at its parent's.
+        "commands": (command_line.measure, command_line.COMMANDS),
         "targets": (partial(accuracy.measure, seeds=settings.seeds), accuracy.TARGETS),
         "general": (partial(accuracy.measure, seeds=settings.seeds), accuracy.GENERAL),
         "lengths": (scaling.by_length, scaling.LENGTHS),

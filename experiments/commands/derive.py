@@ -7,6 +7,7 @@ from typing import Annotated, Literal, get_args
 
 from typer import Argument, Option
 
+from dynamics.problem import Query
 from dynamics.progress import Progress
 from experiments.store import Record
 from theory import symbolic
@@ -19,7 +20,7 @@ NAMES = get_args(Name)
 class Settings:
     names: Annotated[list[Name] | None, Argument(help="Which to derive.", show_default="all")] = None
     latex: Annotated[bool, Option("--latex", help="Print a LaTeX document instead of text.")] = False
-    query: Annotated[Literal["uniform", "chain"], Option(help="Law of the last token.")] = "uniform"
+    query: Annotated[Query, Option(help="Law of the last token.")] = "uniform"
     alpha: Annotated[float, Option(help="population, signals: concentration of the Dirichlet rows.")] = 1.0
     states: Annotated[int, Option(help="population: number of tokens, S.")] = 2
     length: Annotated[int, Option(help="population: sequence length, T.")] = 2

@@ -1,6 +1,5 @@
 """Make the figures, each as PDF and PNG with its data beside it, or redraw stored runs."""
 
-import difflib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from typer import Argument, Option
 
 from dynamics.progress import Progress
 from experiments import drawing, store, studies, terminal
+from experiments.names import known
 from experiments.options import Seed
 from experiments.store import Record
 
@@ -22,31 +22,24 @@ class Settings:
     source: Annotated[
         Path | None, Option("--from", metavar="DIR", help="Redraw the runs stored at or below DIR; compute nothing.")
     ] = None
-    recompute: Annotated[bool, Option(help="Rerun the higher-order study instead of reading its shipped result.")] = (
-        False
-    )
+    recompute: Annotated[bool, Option(help="Rerun the higher-order study; do not read its shipped result.")] = False
     seed: Seed = 0
     list_names: Annotated[bool, Option("--list", help="Only list the figures.")] = False
 
 
-def _wanted(names: list[str] | None, known: list[str]) -> list[str]:
-    wanted = [name.replace("-", "_") for name in names or known]
-    for name in wanted:
-        if name not in known:
-            nearest = "".join(f"Did you mean {match}? " for match in difflib.get_close_matches(name, known, 1))
-            raise ValueError(f"There is no figure {name!r} here. {nearest}Choose from {', '.join(known)}.")
-    return wanted
+def _wanted(names: list[str] | None, available: list[str]) -> list[str]:
+    return [known("figure", name, available) for name in names or available]
 
 
 def _records(settings: Settings, progress: Progress) -> Iterator[tuple[Record, list[str]]]:
     """Each record to draw, with the figures that were asked for."""
     if settings.source is not None:
         stored = [store.load(folder) for folder in store.find(settings.source)]
-        if not (known := sorted({name for record in stored for name in record.figures})):
+        if not (available := sorted({name for record in stored for name in record.figures})):
             raise ValueError(
                 f"No run with figures is stored at or below {settings.source}; give --from a run's folder."
             )
-        wanted = _wanted(settings.names, known)
+        wanted = _wanted(settings.names, available)
         yield from ((record, wanted) for record in stored if set(wanted) & set(record.figures))
         return
     by_figure = studies.by_figure()
@@ -54,14 +47,11 @@ def _records(settings: Settings, progress: Progress) -> Iterator[tuple[Record, l
     needed = list(dict.fromkeys(by_figure[name] for name in wanted))
     for index, study in enumerate(needed):
 
-        def report_progress(_: str, fraction: float, task: str = study.FIGURES[0], done: int = index) -> None:
+        def report_progress(_: str, fraction: float, task: str = study.figures[0], done: int = index) -> None:
             progress(task, (done + fraction) / len(needed))
 
         report_progress("", 0.0)
-        if hasattr(study, "SHIPPED") and not settings.recompute:
-            yield store.load(study.SHIPPED), wanted
-        else:
-            yield study.compute(settings.seed, report_progress), wanted
+        yield study.record(settings.seed, settings.recompute, report_progress), wanted
 
 
 def run(settings: Settings, out: Path, progress: Progress) -> Record:

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dynamics.progress import Progress
-from experiments import store
+from experiments import files, store
 from experiments.store import Record
 
 
@@ -22,7 +22,7 @@ class Settings:
 
 def _finished(folder: Path) -> bool:
     """Whether a run is stored in `folder`. A damaged one is refused now, not after the work."""
-    store.clear_scratch(folder)
+    files.clear_scratch(folder)
     return folder.exists() and bool(store.load(folder))
 
 
@@ -30,7 +30,7 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
     from experiments.sweeps import grid, table, workers
 
     cells, folder = grid.read(settings.file), out / settings.file.stem
-    store.prepare(folder)
+    files.prepare(folder)
     distinct = {cell.name: cell for cell in cells}
     missing = [cell for name, cell in distinct.items() if not _finished(folder / name)]
     failures = {}

@@ -8,10 +8,13 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from dynamics.progress import Progress
+from dynamics.transformer.tasks import Layout
 from experiments import options
 from experiments.store import Record
 from experiments.training import presets, records
 from experiments.training import report as reporting
+from experiments.training.dictionary_job import Start
+from experiments.training.markov_job import Mlp, Positions
 
 Experiment = Literal["single", "orders", "one-layer", "lags", "robustness", "dictionary"]
 
@@ -30,10 +33,10 @@ class Settings:
     width: Annotated[int | None, _override("Width, d.", "32; by column")] = None
     layers: Annotated[int | None, _override("Number of layers.", "2; 1 for dictionary")] = None
     heads: Annotated[int | None, _override("Heads in each layer.", "1")] = None
-    mlp: Annotated[Literal["paper", "standard", "none"] | None, _override("Each layer's MLP.", "paper")] = None
-    positions: Annotated[Literal["relative", "absolute"] | None, _override("Position vectors.", "relative")] = None
-    layout: Annotated[Literal["same", "consecutive"] | None, _override("dictionary: only these rows.", "all")] = None
-    start: Annotated[Literal["random", "fourier"] | None, _override("dictionary: only these rows.", "all")] = None
+    mlp: Annotated[Mlp | None, _override("Each layer's MLP.", "paper")] = None
+    positions: Annotated[Positions | None, _override("Position vectors.", "relative")] = None
+    layout: Annotated[Layout | None, _override("dictionary: only these rows.", "all")] = None
+    start: Annotated[Start | None, _override("dictionary: only these rows.", "all")] = None
     pairs: Annotated[int | None, _override("dictionary: number of pairs, n.", "by row")] = None
     queries: Annotated[int | None, _override("dictionary: queries after each.", "16")] = None
     steps: Annotated[int | None, _override("Training steps.", "by preset")] = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
@@ -47,7 +47,7 @@ def _suites(settings: Settings) -> list[Any]:
     given = {name: checks.integer(name, value, 1, _MOST.get(name, 2048)) for name, value in given.items()}
     if unused := set(given) - {name for group in groups for name in _GROUPS[group][0]}:
         raise ValueError(f"--{min(unused)} does not apply to {', '.join(groups)}; leave it out.")
-    seed, claims, suites = checks.integer("seed", settings.seed, 0), circuits.claims, list[Any]()
+    seed, claims, suites = settings.seed, circuits.claims, list[Any]()
     makers = {"kgram": claims.Kgrams, "induction": claims.InductionHeads, "dictionary": claims.Dictionaries}
     for group in groups:
         fields, sizes = _GROUPS[group]
@@ -58,7 +58,7 @@ def _suites(settings: Settings) -> list[Any]:
             sizes = [tuple(given.get(name, size[name]) for name in fields)]
         for values in sizes:
             if group == "index":
-                suites += [claims.Reduction(task, values[0], values[1], seed) for task in ("induction", "dictionary")]
+                suites += [claims.Reduction(task, values[0], values[1], seed) for task in get_args(circuits.Task)]
             else:
                 suites.append(makers[group](*values, tolerance=settings.tolerance, seed=seed))
     return suites
@@ -107,9 +107,5 @@ def report(record: Record) -> Iterator[Any]:
         for tokens, right in zip(example["tokens"], example["right"], strict=True):
             text = "".join("01?"[token] for token in tokens) if task == "induction" else " ".join(map(str, tokens))
             yield f"  {text}  → {right}; Bob answers {example['answer']}"
-    failed = sum(not row["holds"] for row in summary["claims"])
-    yield (
-        f"\n{failed} of {len(summary['claims'])} claims fail."
-        if failed
-        else f"\nAll {len(summary['claims'])} claims hold."
-    )
+    failed, count = sum(not row["holds"] for row in summary["claims"]), len(summary["claims"])
+    yield f"\n{failed} of {count} claims fail." if failed else f"\nAll {count} claims hold."

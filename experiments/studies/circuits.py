@@ -31,7 +31,7 @@ def _errors(rng: np.random.Generator) -> dict[str, Any]:
         tried = circuits.inputs.near_misses(_LENGTH + 1), rng.integers(_STATES, size=(3, _LENGTH + 1))
         models = [circuits.kgram_transformer(_STATES, order, _LENGTH, temperature=kappa) for kappa in temperatures]
         by_temperature.append([[measures.kgram_error(model, tokens, order) for model in models] for tokens in tried])
-        coarse, both = measures.coarse_kgram(_STATES, order, _LENGTH), np.concatenate(tried)
+        coarse, both = circuits.precision.coarse_kgram(_STATES, order, _LENGTH), np.concatenate(tried)
         whole.append(coarse.integer_bits)
         by_bits.append(
             [[measures.kgram_error(coarse.rounded(n, a), both, order) for n in places] for a in (False, True)]
@@ -51,7 +51,7 @@ def _bits_needed(rng: np.random.Generator, progress: Progress) -> tuple[np.ndarr
     for done, (both, row, column) in enumerate(np.ndindex(needed.shape)):
         progress("bits", done / needed.size)
         size = _STATES, _BITS_ORDERS[row], _BITS_LENGTHS[column]
-        needed[both, row, column] = circuits.measures.kgram_bits(*size, bool(both), rng).total
+        needed[both, row, column] = circuits.precision.kgram_bits(*size, bool(both), rng).total
     design = np.array([(order, np.log2(length), 1) for order in _BITS_ORDERS for length in _BITS_LENGTHS])
     fits = {}
     for name, bits in zip(("weights", "weights and activations"), needed.reshape(2, -1), strict=True):

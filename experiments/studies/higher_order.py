@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,11 @@ import numpy as np
 import dynamics
 import theory
 from dynamics.progress import Progress
+from experiments import store
 from experiments.store import Record
 
 FIGURES = ("higher_order_paths", "higher_order_weights")
-SHIPPED = Path(__file__).parents[1] / "results" / "higher-order"
+SHIPPED = store.SHIPPED / "higher-order"
 ORDERS, STATES, GAMMA, TARGET_KL = (2, 3, 4), (2, 3), 0.05, 1e-6
 KERNELS = (512, 64, 64, 64, 64)
 """The size of each draw."""

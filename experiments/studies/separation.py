@@ -14,6 +14,6 @@ def compute(seed: int, progress: Progress) -> Record:
     rng, lengths, bits = np.random.default_rng(seed), [2**power for power in range(3, 12)], []
     for done, length in enumerate(lengths):
         progress("bits", done / len(lengths))
-        bits.append(circuits.measures.induction_bits(_STATES, length, rng).total)
+        bits.append(circuits.precision.induction_bits(_STATES, length, rng).total)
     summary = {"lengths": lengths, "bits": bits, "width": circuits.induction_transformer(_STATES, 1).width}
     return Record("separation", {"states": _STATES, "seed": seed}, summary, figures=FIGURES)

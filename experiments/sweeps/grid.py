@@ -1,12 +1,9 @@
 """A sweep file as a list of checked cells."""
 
-import difflib
 import hashlib
 import itertools
-import json
 import math
 import tomllib
-from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +11,7 @@ from typing import Any
 import pydantic
 
 from experiments import commands, store
+from experiments.names import known
 
 COMMANDS = ("solve", "bound", "train")
 MAX_CELLS = 100_000
@@ -39,27 +37,19 @@ class Cell:
         defaults = asdict(type(self.settings)())
         changed = {key: value for key, value in asdict(self.settings).items() if value != defaults[key]}
         changed |= {key: hashlib.sha256(content).hexdigest() for key, content in self.files.items()}
-        digest = hashlib.sha256(json.dumps(store.plain(changed), sort_keys=True).encode())
-        return f"{self.command}-{digest.hexdigest()[:12]}"
-
-
-def _known(what: str, word: Any, valid: Collection[str]) -> str:
-    if not isinstance(word, str) or word.replace("-", "_") not in valid:
-        nearest = difflib.get_close_matches(str(word).lower(), valid, 1, cutoff=0)[0]
-        raise ValueError(f"Unknown {what} {word!r}; the nearest is {nearest!r}. Choose from {', '.join(valid)}.")
-    return word.replace("-", "_")
+        return f"{self.command}-{store.digest(changed, 12)}"
 
 
 def _cells(document: dict[str, Any], folder: Path) -> list[Cell]:
-    if "command" not in [_known("top-level key", key, ("command", "settings", "grid")) for key in document]:
+    if "command" not in [known("top-level key", key, ("command", "settings", "grid")) for key in document]:
         raise ValueError('It names no command; begin it with command = "solve", "bound" or "train".')
-    command = _known("command", document["command"], COMMANDS)
+    command = known("command", document["command"], COMMANDS)
     kind = commands.get(command).Settings
     tables = [document.get(name, {}) for name in ("settings", "grid")]
     if not all(isinstance(table, dict) for table in tables):
         raise ValueError("settings and grid are tables; write them as [settings] and [grid].")
     keys = [field.name for field in fields(kind)]
-    fixed, grid = ({_known(f"{command} key", key, keys): value for key, value in table.items()} for table in tables)
+    fixed, grid = ({known(f"{command} key", key, keys): value for key, value in table.items()} for table in tables)
     for key, values in grid.items():
         if key in fixed or not isinstance(values, list) or not values:
             raise ValueError(f"[grid] {key} must be a list of values, such as [2, 3], and not be in [settings] too.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from experiments import store
+from experiments import files, store
 from experiments.sweeps.grid import Cell
 
 
@@ -33,5 +33,5 @@ def write(cells: Sequence[Cell], failures: Mapping[str, str], folder: Path) -> P
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()
     writer.writerows(rows)
-    store.write_file(folder / "results.csv", text.getvalue().encode())
+    files.write(folder / "results.csv", text.getvalue().encode())
     return folder / "results.csv"

@@ -1,9 +1,5 @@
 """Checkpoints: one `.npz` file for each job, named by a digest of its settings and replaced whole or not at all."""
 
-import hashlib
-import io
-import json
-import zipfile
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -11,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from experiments import store
-from experiments.training.jobs import Job
+from experiments import files, store
+from experiments.training.job import Job
 
 if TYPE_CHECKING:
     from dynamics.transformer import State
@@ -29,15 +25,13 @@ class Checkpoint(NamedTuple):
 def path(folder: Path, job: Job) -> Path:
     """Where the checkpoint of `job` is kept. Other settings, or other versions of what computes a step, get another."""
     versions = [version(name) for name in ("induction-dynamics", "jax", "numpy", "optax")]
-    identity = json.dumps([type(job).__name__, asdict(job), versions], sort_keys=True)
-    return folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.npz"
+    return folder / f"{store.digest([type(job).__name__, asdict(job), versions], 20)}.npz"
 
 
 def save(file: Path, checkpoint: Checkpoint) -> None:
     """Write `checkpoint` over the last one."""
-    buffer = io.BytesIO()
-    np.savez(buffer, *checkpoint.state.arrays(), step=checkpoint.step, curve=checkpoint.curve, allow_pickle=False)
-    store.write_file(file, buffer.getvalue())
+    state = {f"arr_{index}": array for index, array in enumerate(checkpoint.state.arrays())}
+    files.write_arrays(file, {**state, "step": checkpoint.step, "curve": checkpoint.curve})
 
 
 def load(file: Path, like: "State") -> Checkpoint:
@@ -46,5 +40,5 @@ def load(file: Path, like: "State") -> Checkpoint:
         with np.load(file, allow_pickle=False) as arrays:
             state = like.restored([arrays[name] for name in arrays if name.startswith("arr_")])
             return Checkpoint(int(arrays["step"]), state, [(int(n), float(value)) for n, value in arrays["curve"]])
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+    except files.UNREADABLE as error:
         raise ValueError(f"Cannot resume from {file} ({error}); delete it, or start again with --fresh.") from error

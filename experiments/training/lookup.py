@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from dynamics.averaging import summarise
 from dynamics.transformer import Transformer
-from experiments.training.jobs import DictionaryJob, mean_and_error
+from experiments.training.dictionary_job import DictionaryJob
 
 _WIDTHS = (4, 8, 16, 32)
 _PUBLISHED = {
@@ -35,7 +36,7 @@ def accuracy(job: DictionaryJob, model: Transformer) -> dict[str, Any]:
         scores.append(job.score(model, batch))
         any_token.append((listed[:, :, None] == batch.targets[:, None]).mean())
         commonest.append((modes[:, None] == batch.targets).mean())
-    mean, error = mean_and_error(np.concatenate(scores))
+    mean, error = summarise(np.concatenate(scores))
     guesses = {"guess_any_token": 100 * np.mean(any_token), "guess_commonest_value": 100 * np.mean(commonest)}
     return {"accuracy": mean, "stderr": {"accuracy": error}, **guesses}
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from dynamics import transformer
 from dynamics.progress import Progress, silent
-from experiments import store
+from experiments import files
 from experiments.training import checkpoints
-from experiments.training.jobs import Job
+from experiments.training.job import Job
 
 _LOOKS = 24
 _MONITORED = 128
@@ -38,7 +38,7 @@ def fit(job: Job, folder: str | Path | None = None, progress: Progress = silent,
     latest = checkpoints.Checkpoint(0, transformer.start(job.initial()), [])
     file = None
     if folder is not None:
-        store.prepare(Path(folder))
+        files.prepare(Path(folder))
         file = checkpoints.path(Path(folder), job)
         if file.exists() and not fresh:
             latest = checkpoints.load(file, latest.state)

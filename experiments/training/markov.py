@@ -11,8 +11,10 @@ import numpy as np
 
 import dynamics
 import theory
+from dynamics.averaging import summarise
 from dynamics.transformer import Transformer, tasks
-from experiments.training.jobs import MarkovJob, divergence, mean_and_error
+from experiments.training.markov_job import MarkovJob, divergence
+from theory.estimators import follower_counts
 
 NOISE = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3)
 BITS = (2, 3, 4, 5, 6, 8, 12, 16)
@@ -44,8 +46,6 @@ class Examination:
     @cached_property
     def lower_orders(self) -> np.ndarray:
         """The excess loss of add-1 smoothing at each order below k, for each sequence."""
-        from theory.estimators import follower_counts
-
         counts = (follower_counts(self.tokens, self.job.states, order) + 1 for order in range(self.job.order))
         return np.array([divergence(self.truth, count / count.sum(-1, keepdims=True)) for count in counts])
 
@@ -57,7 +57,7 @@ class Examination:
         left = excess.mean() / gap.mean()
         closed = 1 - left - (excess - left * gap) / gap.mean()  # the ratio, linearised so that it has an error
         samples = {"loss": floor + excess, "floor": floor, "excess": excess, "gap": gap, "closed": closed}
-        values = {name: mean_and_error(sample) for name, sample in samples.items()}
+        values = {name: summarise(sample) for name, sample in samples.items()}
         return {
             **{name: mean for name, (mean, _) in values.items()},
             "stderr": {name: error for name, (_, error) in values.items()},
@@ -95,7 +95,7 @@ class Examination:
         tokens, truth = self.tokens[:quarter], self.truth[:quarter]
 
         def row(level: float, law: np.ndarray) -> tuple[float, float, float]:
-            return (level, *mean_and_error(divergence(truth, law)))
+            return (level, *summarise(divergence(truth, law)))
 
         noisy = {level: tasks.corrupt(tokens, job.states, level, job.rng("noise")) for level in NOISE}
         return {

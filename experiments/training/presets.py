@@ -5,7 +5,9 @@ from dataclasses import fields, replace
 from typing import Any
 
 from dynamics import checks
-from experiments.training.jobs import DictionaryJob, Job, MarkovJob
+from experiments.training.dictionary_job import DictionaryJob
+from experiments.training.job import Job
+from experiments.training.markov_job import MarkovJob
 
 FIGURES = {
     "single": ("trained_loss", "trained_attention"),
@@ -16,6 +18,7 @@ FIGURES = {
     "dictionary": ("trained_dictionary", "trained_spectrum"),
 }
 """Each experiment and its figures."""
+NAMED = tuple(name for name in FIGURES if name != "single")
 
 _ORDERS = {
     "quick": {"single": (2,), "orders": (1, 2, 3), "one-layer": (1, 2), "lags": (1,), "robustness": (1, 2)},
@@ -37,11 +40,16 @@ _SELECTORS = ("layout", "start")
 """Options that pick rows of the dictionary tables. Any other option replaces the preset's value in every job."""
 
 
+def job_type(experiment: str) -> Any:
+    """The class of the experiment's jobs."""
+    return DictionaryJob if experiment == "dictionary" else MarkovJob
+
+
 def jobs(experiment: str, preset: str, seed: int, seeds: int | None, options: Mapping[str, Any]) -> list[Job]:
     """The jobs of `experiment`, with `options` in place of the preset's values, for seeds from `seed` up."""
     checks.choice("experiment", experiment, FIGURES)
     checks.choice("preset", preset, _ORDERS)
-    kind: Any = DictionaryJob if experiment == "dictionary" else MarkovJob
+    kind = job_type(experiment)
     if foreign := options.keys() - {field.name for field in fields(kind)}:
         raise ValueError(f"--{min(foreign)} does not apply to the experiment {experiment}; leave it out.")
     if experiment == "dictionary":
@@ -57,12 +65,9 @@ def jobs(experiment: str, preset: str, seed: int, seeds: int | None, options: Ma
     if experiment == "one-layer" and options.get("layers") == 1:
         raise ValueError("The experiment one-layer adds the one-layer models itself; leave --layers out.")
 
-    default = 3 if preset == "full" and experiment != "single" else 1
-    first, count = (
-        checks.integer("seed", seed, 0),
-        checks.integer("seeds", default if seeds is None else seeds, 1, 1000),
-    )
-    found: list[Job] = [kind(**cell | dict(options), seed=first + n) for cell in cells for n in range(count)]
+    default = 3 if preset == "full" and experiment in NAMED else 1
+    count = checks.integer("seeds", default if seeds is None else seeds, 1, 1000)
+    found: list[Job] = [kind(**cell | dict(options), seed=seed + n) for cell in cells for n in range(count)]
     if experiment == "one-layer":
         found += [_one_layer(job) for job in found]
     return list(dict.fromkeys(found))

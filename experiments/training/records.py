@@ -12,10 +12,11 @@ from dynamics.progress import Progress
 from dynamics.transformer import Transformer
 from experiments import store
 from experiments.training import lookup, markov, presets
-from experiments.training.jobs import DictionaryJob, Job, MarkovJob
+from experiments.training.dictionary_job import DictionaryJob
+from experiments.training.job import Job
 from experiments.training.loop import fit
+from experiments.training.markov_job import MarkovJob
 
-RESULTS = Path(__file__).parents[1] / "results"
 _WEIGHTS = "weights/"
 
 
@@ -85,12 +86,16 @@ def model_of(record: store.Record) -> Transformer:
     weights = {key.removeprefix(_WEIGHTS): array for key, array in record.arrays.items() if key.startswith(_WEIGHTS)}
     if not weights:
         raise ValueError("This run holds no weights; only `induction train` with a single job stores them.")
-    kind = DictionaryJob if record.settings["experiment"] == "dictionary" else MarkovJob
+    kind = presets.job_type(record.settings["experiment"])
     job = kind(**{field.name: record.settings[field.name] for field in fields(kind)})
     return Transformer(job.architecture, weights)
 
 
+def shipped_folder(experiment: str) -> Path:
+    """Where the result of `induction train --experiment EXPERIMENT --preset full` is stored."""
+    return store.SHIPPED / f"trained-{checks.choice('experiment', experiment, presets.NAMED)}"
+
+
 def shipped(experiment: str) -> store.Record:
     """The stored result of `induction train --experiment EXPERIMENT --preset full`."""
-    names = [name for name in presets.FIGURES if name != "single"]
-    return store.load(RESULTS / f"trained-{checks.choice('experiment', experiment, names)}")
+    return store.load(shipped_folder(experiment))

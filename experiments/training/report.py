@@ -50,11 +50,8 @@ def _markov(summary: Row) -> Iterator[object]:
         )
         for g in groups
     ]
-    rows += (
-        [(1, groups[0]["length"], "reduced", lags(summary["reduced_lags"]), "", "")]
-        if "reduced_lags" in summary
-        else []
-    )
+    if "reduced_lags" in summary:
+        rows.append((1, groups[0]["length"], "reduced", lags(summary["reduced_lags"]), "", ""))
     yield terminal.table((*sizes[:3], "layer 1: lags 0, 1, ...", "last layer: on matches", "if even"), rows)
     for name, title in (("noise", "noise"), ("noise_add_one", "noise, for add-1"), ("quantised", "bits a weight")):
         if name in runs[0]:

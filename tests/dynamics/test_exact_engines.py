@@ -1,7 +1,5 @@
 import itertools
-import json
 import math
-from pathlib import Path
 
 import dense
 import numpy as np
@@ -14,12 +12,11 @@ import dynamics
 import theory
 from dynamics import DirichletPrior, FinitePrior, Problem, RegularPrior, gradient
 
-REFERENCE = json.loads((Path(dense.__file__).parent / "reference_values.json").read_text())
 CONVENTIONS = list(itertools.product(("uniform", "chain"), ("uniform", "stationary"), (False, True)))
 
 
 @pytest.mark.parametrize("engine", ["enumerate", "transfer"])
-@pytest.mark.parametrize("case", REFERENCE)
+@pytest.mark.parametrize("case", dense.REFERENCES)
 def test_reference_values(case, engine):
     prior = FinitePrior(case["kernels"]) if "kernels" in case else DirichletPrior(case["states"], case["alpha"])
     problem = Problem(prior, case["length"], case["query"], case["start"], case["eps"])

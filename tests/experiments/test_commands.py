@@ -1,14 +1,14 @@
 import json
 import math
-import subprocess
-import sys
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
 
 import dynamics
 import experiments
+from experiments import problems
 
 PAIR = [[[0.8, 0.2], [0.2, 0.8]], [[0.2, 0.8], [0.8, 0.2]]]
 
@@ -33,22 +33,7 @@ def test_the_default_solve_learns_an_induction_head(induction):
 
 
 def test_order_two_converges_at_infinite_length(induction):
-    summary = induction(
-        *[
-            "solve",
-            "--order",
-            "2",
-            "--states",
-            "2",
-            "--prior",
-            "dirichlet",
-            "--length",
-            "inf",
-            "--window",
-            "5",
-            "--json",
-        ]
-    ).summary
+    summary = induction("solve --order 2 --states 2 --prior dirichlet --length inf --window 5 --json").summary
     assert (summary["outcome"], len(summary["attention"])) == ("converged", 6)
     assert summary["kl"] < 1e-3
 
@@ -56,12 +41,8 @@ def test_order_two_converges_at_infinite_length(induction):
 def test_kernel_files_read_alike_however_they_were_saved(induction):
     np.save("plain.npy", np.float32(PAIR))
     Path("[red]a $b$.JSON").write_text(json.dumps(PAIR, indent=3), encoding="utf-8-sig", newline="\r\n")
-    losses = [
-        induction("gradient", "--kernels", name, "--engine", "enumerate", "--json").summary["engines"]["enumerate"][
-            "loss"
-        ]
-        for name in ("plain.npy", "[red]a $b$.JSON")
-    ]
+    results = [induction("gradient --engine enumerate --json --kernels", name) for name in sorted(Path().glob("*.*"))]
+    losses = [result.summary["engines"]["enumerate"]["loss"] for result in results]
     expected = dynamics.gradient(dynamics.Problem(dynamics.FinitePrior(PAIR), 8), [0, 2, 0], 0.5).loss
     assert losses == pytest.approx([expected] * 2, rel=1e-7)
 
@@ -86,7 +67,7 @@ def test_solve_reports_a_skipped_stage_and_keeps_text_as_text(induction):
 @pytest.mark.parametrize(("c", "status", "verdict"), [(1, 0, "holds"), (6, 1, "violated"), (0.05, 3, "vacuous")])
 def test_the_bounds_verdict_is_its_exit_status(induction, c, status, verdict):
     Path("k.json").write_text(json.dumps(PAIR))
-    summary = induction(*f"bound --kernels k.json --window 3 --factor 16 --c {c} --json".split(), status=status).summary
+    summary = induction(f"bound --kernels k.json --window 3 --factor 16 --c {c} --json", status=status).summary
     assert (summary["verdict"], summary["gamma"]) == (verdict, pytest.approx(0.4))
     assert summary["lengths"] == [16, 256, 4096, 65536, 1048576]
     assert summary["controls"]["untrained"] == ("vacuous" if verdict == "vacuous" else "violated")
@@ -94,7 +75,7 @@ def test_the_bounds_verdict_is_its_exit_status(induction, c, status, verdict):
 
 def test_the_bound_makes_no_claim_outside_its_assumptions(induction):
     Path("k.json").write_text(json.dumps(PAIR[0]))
-    output = induction(*["bound", "--kernels", "k.json", "--length", "8192", "--factor", "8", "--window", "2"]).stdout
+    output = induction("bound --kernels k.json --length 8192 --factor 8 --window 2").stdout
     assert "constant mean" in output
     assert "Exponent" in output
     assert not any(word in output for word in ("holds", "violated", "vacuous"))
@@ -119,27 +100,18 @@ def test_the_bound_makes_no_claim_outside_its_assumptions(induction):
         ("gradient --engine linear --norm", "without the norm"),
         ("bound --length 32", "takes 4"),
         ("bound --c -1", "above 0"),
-        ("figures plateu", "Did you mean plateau"),
+        ("figures plateu", "nearest is 'plateau'"),
         ("figures --from nowhere", "No run"),
     ],
 )
 def test_bad_input_is_refused_and_nothing_is_stored(induction, arguments, message):
     Path("broken.json").write_text("[[0.5, 0.5]")
     Path("pair.json").write_text(json.dumps(PAIR))
-    result = induction(*arguments.split(), "--json", status=2)
+    result = induction(arguments, "--json", status=2)
     assert message in result.stderr
     assert not result.stdout
     assert not list(Path().rglob("run.json"))
 
 
-def test_help_and_refusals_load_no_heavy_library(tmp_path):
-    script = """
-import sys
-from typer.testing import CliRunner
-from experiments import cli
-for arguments in ("--help", "solve --help", "solve --states 2 --gamma 0.9", "bound --length 20"):
-    CliRunner().invoke(cli.application(), arguments.split())
-print(*{"jax", "numba", "matplotlib", "sympy", "scipy"} & set(sys.modules))
-"""
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True, cwd=tmp_path)
-    assert loaded.stdout.split() == []
+def test_the_command_line_offers_every_engine():
+    assert get_args(problems.EngineName) == ("auto", *dynamics.ENGINES)

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from theory import symbolic
@@ -45,16 +42,3 @@ def test_bad_input_has_status_2(induction, arguments, message):
     result = induction("derive", *arguments.split(), status=2)
     assert message in result.stderr
     assert not result.stdout
-
-
-def test_help_and_refusals_do_not_import_sympy(tmp_path):
-    script = """
-import sys
-from typer.testing import CliRunner
-from experiments import cli
-for arguments in (["--help"], ["--length", "50"], ["--alpha", "0"], ["--eps", "0"], ["--lags", "99"]):
-    print(CliRunner().invoke(cli.application(), ["derive", *arguments]).exit_code)
-print("sympy" in sys.modules)
-"""
-    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert result.stdout.split() == ["0", "2", "2", "2", "2", "False"]

@@ -62,9 +62,7 @@ def local(tmp_path_factory):
 
 def test_a_cell_equals_the_same_run_alone(local, induction, tmp_path):
     write(tmp_path)
-    alone = induction(
-        *["solve", "--kernels", "pair.json", "--method", "flow", "--length", "40", "--query", "chain", "--json"]
-    ).summary
+    alone = induction("solve --kernels pair.json --method flow --length 40 --query chain --json").summary
     assert [(row["length"], row["query"], row["state"]) for row in local][-1] == ("40", "chain", "done")
     assert float(local[-1]["kl"]) == pytest.approx(alone["kl"], rel=1e-12)
 
@@ -120,15 +118,15 @@ def test_a_killed_local_worker_loses_nothing(local, tmp_path):
 
 KILL_IN_THE_THIRD_WRITE = """
 import os, signal, psutil
-from experiments import store
-write_file, count = store.write_file, iter(range(99))
+from experiments import files
+write, count = files.write, iter(range(99))
 def dying(target, content):
-    if next(count) == 2:
+    if target.suffix == ".json" and next(count) == 2:
         target.write_bytes(content[: len(content) // 2])
         open("children", "w").write(" ".join(str(child.pid) for child in psutil.Process().children()))
         os.kill(os.getpid(), signal.SIGKILL)
-    write_file(target, content)
-store.write_file = dying
+    write(target, content)
+files.write = dying
 """
 
 

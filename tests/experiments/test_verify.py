@@ -37,7 +37,8 @@ def test_json_has_a_row_for_each_claim(induction):
     ],
 )
 def test_a_perturbed_weight_fails(induction, monkeypatch, group, weight, change):
-    build = getattr(claims, f"{group}_transformer")
+    suite = {"kgram": claims.kgrams, "induction": claims.induction_heads, "dictionary": claims.dictionaries}[group]
+    build = getattr(suite, f"{group}_transformer")
 
     def perturbed(*arguments, **options):
         model = build(*arguments, **options)
@@ -45,7 +46,7 @@ def test_a_perturbed_weight_fails(induction, monkeypatch, group, weight, change)
         array.flat[np.flatnonzero(array)[:1]] *= 1 + change
         return model.replace({weight: array})
 
-    monkeypatch.setattr(claims, f"{group}_transformer", perturbed)
+    monkeypatch.setattr(suite, f"{group}_transformer", perturbed)
     assert "MISMATCH" in induction("verify", group, "--states", 5, status=1).stdout
 
 

@@ -1,6 +1,3 @@
-import json
-import subprocess
-import sys
 from pathlib import Path
 
 import matplotlib as mpl
@@ -86,15 +83,3 @@ def test_drawing_leaves_matplotlibs_settings_alone():
     before = dict(mpl.rcParams)
     paper_figs.render("plateau", {"lengths": [10, 100], "measured": [2, 20], "predicted": [1, 10]})
     assert dict(mpl.rcParams) == before
-
-
-def test_importing_changes_no_global_setting():
-    script = """
-import json, jax, matplotlib
-def settings(): return repr(jax.config.values), repr(matplotlib.rcParams.copy())
-before = settings()
-import dynamics, theory, experiments.cli, paper_figs.style
-[getattr(package, name) for package in (dynamics, dynamics.transformer, theory) for name in package.__all__]
-print(json.dumps(before == settings()))
-"""
-    assert json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)

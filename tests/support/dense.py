@@ -4,8 +4,13 @@ It shares no code with the package. Gradients come from complex-step differences
 """
 
 import itertools
+import json
+from pathlib import Path
 
 import numpy as np
+
+REFERENCES = json.loads(Path(__file__).with_name("reference_values.json").read_text())
+"""Losses and gradients from a separate brute-force program."""
 
 
 def layer_one(p, length, masked=0):

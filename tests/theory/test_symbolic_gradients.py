@@ -1,8 +1,6 @@
 """The derived gradients, of one sequence and of the population, against the numerical model."""
 
-import json
-from pathlib import Path
-
+import dense
 import numpy as np
 import pytest
 import sympy
@@ -12,7 +10,6 @@ from theory import symbolic
 from theory.symbolic import notation
 from theory.symbolic.notation import T, n, rho, v, x
 
-REFERENCES = json.loads((Path(__file__).parents[1] / "support" / "reference_values.json").read_text())
 KERNELS = [[[0.9, 0.1], [0.3, 0.7]], [[0.2, 0.8], [0.6, 0.4]]]
 ROUNDING = {"rtol": 1e-10, "atol": 1e-13}
 
@@ -86,7 +83,7 @@ def test_the_population_matches_enumeration(prior, conventions, length, window, 
 
 
 def test_the_longest_population_matches_brute_force():
-    case = REFERENCES[0]
+    case = dense.REFERENCES[0]
     options = {key: case[key] for key in ("states", "length", "norm", "query", "start", "alpha", "eps")}
     found = loss_and_gradient(symbolic.population_loss(**options), p=case["p"], a=case["a"])
     np.testing.assert_allclose(found, [case["loss"], *case["grad_p"], case["grad_a"]], **ROUNDING)

@@ -1,13 +1,14 @@
 from . import claims as claims
 from . import inputs as inputs
 from . import measures as measures
+from . import precision as precision
 from .blueprint import circle as circle
 from .counts import parameter_counts as parameter_counts
 from .counts import published_counts as published_counts
 from .dictionary import dictionary_transformer as dictionary_transformer
 from .fourier import choose_frequencies as choose_frequencies
-from .fourier import hardest_lookup as hardest_lookup
 from .fourier import margin as margin
+from .hardest import hardest_lookup as hardest_lookup
 from .induction import induction_transformer as induction_transformer
 from .kgram import cosine_gap as cosine_gap
 from .kgram import kgram_temperature as kgram_temperature
@@ -15,3 +16,4 @@ from .kgram import kgram_transformer as kgram_transformer
 from .protocol import Counterexample as Counterexample
 from .protocol import IndexProtocol as IndexProtocol
 from .protocol import Reply as Reply
+from .protocol import Task as Task

@@ -9,7 +9,8 @@ from dynamics.arrays import Floats
 from dynamics.transformer import Architecture, Layer, Transformer
 from dynamics.transformer.tasks import Layout
 from theory.circuits import blueprint, fourier
-from theory.circuits.blueprint import TOLERANCE, Accuracy, route
+from theory.circuits.accuracy import TOLERANCE, Accuracy
+from theory.circuits.blueprint import route
 
 
 def dictionary_transformer(
@@ -39,7 +40,7 @@ def dictionary_transformer(
     chosen = fourier.choose_frequencies(symbols, frequencies)
     symbols, count = int(symbols), len(chosen)
     pairs, queries = checks.integer("pairs", pairs, 1, symbols), checks.integer("queries", queries, 1, 2**14)
-    same = checks.choice("layout", layout, ("same", "consecutive")) == "same"
+    same = checks.choice("layout", layout, Layout) == "same"
     accuracy, margin = Accuracy(tolerance), fourier.margin(symbols, chosen)
     length = (pairs if same else 2 * pairs) + queries - 1
     if temperature is None:

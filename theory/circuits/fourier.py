@@ -1,15 +1,12 @@
-"""Integers as points on circles: the choice of frequencies, their margin, and the temperature that lookup needs."""
+"""Integers as points on circles: the choice of frequencies, and their margin."""
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dynamics import checks
 from dynamics.arrays import Floats
-from dynamics.transformer import tasks
 
 MAX_SYMBOLS = 2**14
 MAX_FREQUENCIES = 256
@@ -61,42 +58,3 @@ def _search(symbols: int, count: int) -> tuple[int, ...]:
                 chosen[place], reached = index, value
         if reached == before:
             return tuple(sorted(candidates[chosen].tolist()))
-
-
-class HardestLookup(NamedTuple):
-    """The dictionary that the same-position construction gets right last as its temperature rises.
-
-    Attributes:
-        temperature: the factor on the scores above which the argmax is right on every dictionary of this size.
-        tokens: the input; its right answer is 0.
-    """
-
-    temperature: float
-    tokens: NDArray[np.integer]
-
-
-def hardest_lookup(symbols: int, pairs: int, frequencies: int | Sequence[int] = 1) -> HardestLookup:
-    """The exact temperature needed for 100% accuracy with one query, and the input that needs it.
-
-    Write m(δ) for the deficit in score at distance δ. The answer v loses to v + δ once the attention that leaks,
-    relative to the right key's, passes m(δ)/max_c (m(c) - m(c - δ)). The most leaks when the other keys are the
-    nearest ones, and the query attends to itself with deficit F. All of them then carry the maximising c.
-    """
-    from scipy import optimize, special
-
-    chosen = choose_frequencies(symbols, frequencies)
-    pairs = checks.integer("pairs", pairs, 1, symbols)
-    deficit = deficits(symbols, chosen).sum(0)
-    shifts = np.lib.stride_tricks.sliding_window_view(np.tile(deficit, 2), symbols)[::-1]  # row δ is m(c - δ)
-    pulls = np.array([(deficit - shifts[delta]).max() for delta in range(1, symbols // 2 + 1)])
-    allowed = deficit[1 : symbols // 2 + 1] / pulls
-    decoy = int((deficit - shifts[allowed.argmin() + 1]).argmax())
-    nearest = np.argsort(deficit, kind="stable")[:pairs]
-    rivals = np.append(deficit[nearest[1:]], len(chosen))
-
-    def surplus(temperature: float) -> float:
-        return float(special.logsumexp(-temperature * rivals) - np.log(allowed.min()))
-
-    needed = optimize.brentq(surplus, 0, (surplus(0) + 1) / rivals.min()) if surplus(0) > 0 else 0.0
-    keys, values = (nearest + decoy) % symbols, np.where(np.arange(pairs) > 0, decoy, 0)
-    return HardestLookup(float(needed), tasks.dictionary_tokens(keys, values, [decoy], symbols, "same"))

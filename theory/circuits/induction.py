@@ -5,7 +5,8 @@ import numpy as np
 from dynamics import checks
 from dynamics.transformer import Architecture, Layer, Sublayer, Transformer
 from theory.circuits import blueprint, fourier
-from theory.circuits.blueprint import TOLERANCE, Accuracy, route
+from theory.circuits.accuracy import TOLERANCE, Accuracy
+from theory.circuits.blueprint import route
 
 
 def induction_transformer(states: int, length: int, tolerance: float = TOLERANCE) -> Transformer:

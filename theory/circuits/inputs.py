@@ -33,6 +33,12 @@ def families(states: int, order: int, size: int, count: int, rng: np.random.Gene
     }
 
 
+def probes(states: int, order: int, length: int, rng: np.random.Generator) -> Integers:
+    """A few inputs for measurements that are repeated many times: the worst cases, two echoes and two random ones."""
+    found = families(states, order, length + 1, 2, rng)
+    return np.concatenate([found[name] for name in ("worst-case", "echoes", "random")])
+
+
 def echoes(states: int, order: int, size: int, count: int, rng: np.random.Generator) -> Integers:
     """A random phrase repeated with a slip now and then, so that even long contexts have matches and near misses."""
     phrases = rng.integers(states, size=(count, order + 2))[:, np.arange(size) % (order + 2)]

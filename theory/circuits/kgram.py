@@ -14,7 +14,8 @@ from dynamics import checks
 from dynamics.arrays import Floats
 from dynamics.transformer import Architecture, Layer, Sublayer, Transformer
 from theory.circuits import blueprint
-from theory.circuits.blueprint import TOLERANCE, Accuracy, route
+from theory.circuits.accuracy import TOLERANCE, Accuracy
+from theory.circuits.blueprint import route
 
 CONSTRUCTIONS: dict[str, dict[str, Any]] = {
     "Theorem 1": {"heads": (1, 1, 1)},
@@ -25,11 +26,12 @@ CONSTRUCTIONS: dict[str, dict[str, Any]] = {
 """The arguments of `kgram_transformer` for each published result."""
 MAX_STATES = 256
 
+NormPlace = Literal["mlp", "query-key"]
+Part = Literal["relu", "norm"]
+
 _HEADS = ((1, 1), (2, 1), (1, 1, 1))
 _SHORT = 1 - math.sqrt(0.5)
 """A key whose window is short carries a flag of 1 beside v, which lowers its cosine by at least this."""
-_AMPLIFICATION = 1.0
-"""Rounding moves an output by up to this many times κ·2^-52."""
 
 
 class _Stream(NamedTuple):
@@ -65,9 +67,9 @@ def kgram_transformer(
     heads: Sequence[int] = (1, 1),
     tolerance: float = TOLERANCE,
     *,
-    norm: Literal["mlp", "query-key"] = "mlp",
+    norm: NormPlace = "mlp",
     temperature: float | None = None,
-    without: Literal["relu", "norm"] | None = None,
+    without: Part | None = None,
 ) -> Transformer:
     """A transformer whose row n is the conditional k-gram after x_0..x_n, within `tolerance`.
 
@@ -87,19 +89,19 @@ def kgram_transformer(
     states = checks.integer("states", states, 2, MAX_STATES)
     order = checks.integer("order", order, 1, 100)
     length = checks.integer("length", length, order, blueprint.MAX_LENGTH)
-    checks.choice("norm", norm, ("mlp", "query-key"))
+    checks.choice("norm", norm, NormPlace)
     if np.ndim(heads) != 1 or tuple(heads) not in _HEADS:
         raise ValueError(f"heads is {heads!r}; choose one of {', '.join(map(str, _HEADS))}.")
     heads = tuple(heads)
     if without is not None:
-        checks.choice("without", without, ("relu", "norm"))
+        checks.choice("without", without, Part)
         if (heads, norm) != ((1, 1), "mlp"):
             raise ValueError("without applies to Theorem 3 alone; leave heads and norm at their defaults.")
     accuracy = Accuracy(tolerance)
     if temperature is None:
         kappa = kgram_temperature(order, length, tolerance)
         subject = f"contexts of order {order}, whose cosines differ by {cosine_gap(order):.1e}"
-        accuracy.require(_AMPLIFICATION * kappa, subject, "lower the order")
+        accuracy.require(kappa, subject, "lower the order")  # rounding moves an output by up to κ·2^-52
     else:
         kappa = checks.real("temperature", temperature, above=0, below=1e100)
 

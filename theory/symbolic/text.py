@@ -55,9 +55,8 @@ class _Printer(InReadingOrder, StrPrinter):
 
     def _print_Piecewise(self, expr: Any) -> str:
         *cases, (otherwise, _) = expr.args
-        return "".join(f"{self._print(value)} if {self._print(test)}, else " for value, test in cases) + self._print(
-            otherwise
-        )
+        tests = (f"{self._print(value)} if {self._print(test)}, else " for value, test in cases)
+        return "".join(tests) + self._print(otherwise)
 
     def _print_Infinity(self, expr: Expr) -> str:
         return "∞"

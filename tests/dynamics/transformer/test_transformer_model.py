@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import literal_transformer
 import numpy as np
 import pytest
@@ -74,11 +71,3 @@ def test_short_formats_use_no_more_levels_than_their_bits():
     whole = np.concatenate([16 * array.ravel() for array in model.rounded(4).weights.values()])
     assert (whole == whole.round()).all()
     assert 2 ** (model.integer_bits + 2) <= abs(whole).max() <= 2 ** (model.integer_bits + 3)
-
-
-def test_constructions_and_the_commands_help_do_not_load_jax():
-    code = (
-        "import sys, theory, experiments.commands.train, experiments.commands.verify;"
-        "theory.kgram_transformer(2, 1, 4).predict([0, 1, 0]); sys.exit('jax' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

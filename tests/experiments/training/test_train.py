@@ -119,7 +119,7 @@ def test_refusals(induction, arguments, message):
     assert message in induction("train", *arguments, status=2).stderr
 
 
-@pytest.mark.parametrize("experiment", [name for name in presets.FIGURES if name != "single"])
+@pytest.mark.parametrize("experiment", presets.NAMED)
 def test_shipped_results_are_those_of_the_full_presets_and_redraw(experiment):
     record, jobs = training.shipped(experiment), presets.jobs(experiment, "full", 0, None, {})
     for run, job in zip(record.summary["runs"], jobs, strict=True):

@@ -4,7 +4,7 @@ import pytest
 
 import theory
 from dynamics import windows
-from theory.circuits import inputs, measures
+from theory.circuits import inputs, measures, precision
 
 
 @pytest.mark.parametrize(("states", "size"), [(2, 2), (2, 10), (3, 7), (5, 5)])
@@ -24,10 +24,9 @@ def test_long_inputs_at_constant_width(states):
 
 
 def test_the_precision_is_logarithmic_in_the_length():
-    short, long = (measures.induction_bits(3, length, np.random.default_rng(0)).total for length in (16, 256))
-    assert (
-        4 <= long - short <= 2 * 4 + 2
-    )  # each of 4 doublings adds a bit to the scores, and up to a place to resolve them
+    short, long = (precision.induction_bits(3, length, np.random.default_rng(0)).total for length in (16, 256))
+    # Each of 4 doublings adds a bit to the scores, and up to a place to resolve them.
+    assert 4 <= long - short <= 2 * 4 + 2
 
 
 def test_symbols_too_close_for_float64_are_refused():

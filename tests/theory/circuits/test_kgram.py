@@ -8,7 +8,7 @@ import dynamics
 import theory
 from dynamics import windows
 from theory import circuits
-from theory.circuits import inputs, measures
+from theory.circuits import inputs, measures, precision
 
 VARIANTS = [{"heads": h, "norm": norm} for h in ((1, 1), (2, 1), (1, 1, 1)) for norm in ("mlp", "query-key")]
 
@@ -58,7 +58,7 @@ def test_the_temperature_is_needed_and_random_inputs_hide_that():
 @pytest.mark.parametrize(("order", "tolerance"), [(4, 1e-2), (4, 1e-10), (7, 1e-7), (10, 1e-4)])
 def test_other_tolerances_are_kept(order, tolerance):
     model = theory.kgram_transformer(3, order, 200, tolerance=tolerance)
-    assert measures.kgram_error(model, measures.probes(3, order, 200, np.random.default_rng(0)), order) < tolerance
+    assert measures.kgram_error(model, inputs.probes(3, order, 200, np.random.default_rng(0)), order) < tolerance
 
 
 @pytest.mark.parametrize("part", ["relu", "norm"])
@@ -82,8 +82,8 @@ def test_the_reduced_model_has_one_more_count_just_when_the_first_token_is_the_q
 
 def test_the_bits_grow_linearly_in_the_order_and_slowly_in_the_length():
     def bits(order, length):
-        found = measures.kgram_bits(2, order, length, True, np.random.default_rng(0))
-        assert found.fraction <= measures.sufficient_places(2, order, length)
+        found = precision.kgram_bits(2, order, length, True, np.random.default_rng(0))
+        assert found.fraction <= precision.sufficient_places(2, order, length)
         return found.total
 
     assert bits(6, 32) - bits(2, 32) == pytest.approx(4 * 2 * np.log2(9), abs=3)  # κ and 1/gap each grow as 9^k
