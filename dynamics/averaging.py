@@ -27,6 +27,11 @@ class Control(NamedTuple):
     features: Callable[[Floats], Floats]
     means: Floats
 
+    @classmethod
+    def empty(cls, replicates: int) -> "Control":
+        """A control with no features of the kernels."""
+        return cls(lambda kernels: np.empty((kernels.shape[2], 0)), np.empty((replicates, 0)))
+
     def with_noise(self, count: int) -> "Control":
         """The same, with the first `count` columns of the values as further features, of mean 0."""
         return Control(self.features, np.pad(self.means, ((0, 0), (0, count))))

@@ -57,6 +57,7 @@ class Problem:
         else:
             self.eps = checks.real("eps", eps, above=1e-200, below=1e6)
         self.model = model or (FirstOrderModel() if self.order == 1 else HigherOrderModel())
+        self.first_order = self.order == 1 and isinstance(self.model, FirstOrderModel)
         self.acceptance = rejection.acceptance(prior)
         if self.infinite or self.start == "stationary":
             self._require_stationary_laws()

@@ -79,13 +79,15 @@ class Engine(ABC):
 
     setup = 0.0
     """Seconds of an evaluation that do not depend on the number of samples."""
+    fewest = 64
+    """The fewest samples to take by default."""
 
     def __init__(self, problem: Problem, window: int, norm: bool, samples: int | None = None) -> None:
         self.problem, self.window, self.norm = problem, window, norm
         self.exact = isinstance(problem.prior, FinitePrior) and not self.stochastic
         each, most = self.plan()
         if samples is None:
-            self.samples = min(most, 1 << int(math.log2(max(64, 2.0 / each))))
+            self.samples = min(most, 1 << int(math.log2(max(self.fewest, 2.0 / each))))
         else:
             self.samples = checks.integer("samples", samples, 1 if self.exact else 2, MAX_SAMPLES)
         if isinstance(problem.prior, FinitePrior) and self.exact:

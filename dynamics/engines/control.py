@@ -11,7 +11,7 @@ from dynamics.priors import RegularPrior
 from dynamics.problem import MAX_CONTEXTS, Problem
 from dynamics.reduced.lag_means import LagMeans
 
-COUNT_FEATURES = 4
+COUNT_FEATURES = 5
 _LEAST_RATIO = 4
 
 
@@ -26,7 +26,7 @@ def fewest_kernels(problem: Problem) -> int:
 def _head(problem: Problem, p: Floats, a: float, norm: bool, window: int) -> tuple[Floats, float]:
     """A point with a narrow `window` that acts much as (p, a) does. The lags beyond it only blur the keys."""
     masked = problem.model.first_lag
-    weights = LagMeans(p[masked:], problem.length).weights[: window + 1 - masked] + 1e-12
+    weights = LagMeans(p[masked:], problem.length).weights(window + 1 - masked) + 1e-12
     blur = max(1 - weights.sum(), 0.0)
     squares = weights @ weights
     share = np.sqrt(squares / (squares + blur * (2 - blur) / problem.states)) if norm else 1 - blur
@@ -43,17 +43,20 @@ def count_features(problem: Problem, kernels: Floats, prefixes: Integers) -> Flo
     """`COUNT_FEATURES` statistics of each group of chains, with mean exactly 0 for every kernel.
 
     A transition's count less what its row predicts is a martingale M, and so is M² less its predicted variance.
-    The weights follow the first- and second-order terms of the loss in the counts.
+    The weights follow the first-order terms of the loss in the counts, at small and at large a, and the second-order.
     """
     mixed, law = (np.moveaxis(part, -1, 0) for part in _bounded(problem, kernels))
     stack, law = np.moveaxis(kernels, -1, 0), law + 1 / (problem.length + 1)
     counts = counting.transition_counts(prefixes, problem.states, problem.order)
     expected = (counts @ np.ones(problem.states))[..., None] * stack[:, None]
     counts -= expected
-    first = counts.sum(axis=1) * mixed / law.reshape(len(law), -1, problem.states).sum(axis=1)[:, None]
+    pooled, tokens = counts.sum(axis=1), law.reshape(len(law), -1, problem.states).sum(axis=1)[:, None]
+    smoothed = mixed + 1 / (problem.length * law[..., None])
+    first = pooled * mixed / tokens
+    leak = (pooled * tokens / smoothed).sum(axis=2) / law ** (1 + (problem.query == "uniform"))
     second = np.einsum("gmcs,gmcs->gcs", counts, counts) - expected.sum(axis=1) * (1 - stack)
-    by_row, second_by_row = first.sum(axis=2), (second / (mixed + 1 / (problem.length * law[..., None]))).sum(axis=2)
-    features = by_row, by_row / law, second_by_row / law / problem.length, second_by_row / law**2 / problem.length
+    by_row, second_by_row = first.sum(axis=2), (second / smoothed).sum(axis=2)
+    features = by_row, by_row / law, leak, second_by_row / law / problem.length, second_by_row / law**2 / problem.length
     return np.stack(features, axis=1).sum(axis=2) / problem.length
 
 

@@ -11,7 +11,6 @@ from dynamics.averaging import summarise
 from dynamics.engines.base import Engine, Estimate
 from dynamics.problem import Problem
 from dynamics.reduced.lag_means import LagMeans
-from dynamics.reduced.models import FirstOrderModel
 
 _MOST_UNMIXED = 0.25
 
@@ -46,7 +45,7 @@ class Linear(Engine):
         problem, prior = self.problem, self.problem.prior
         if self.norm:
             raise self.refusal("expands the model without the norm", "transfer or monte-carlo")
-        if problem.order != 1 or not isinstance(problem.model, FirstOrderModel):
+        if not problem.first_order:
             raise self.refusal("expands the first-order model only", "monte-carlo, or transfer at T = ∞")
         if not problem.infinite:
             pilot = rejection.sample_kernels(prior, min(256, 2**20 // prior.states**2), np.random.default_rng(0))
@@ -74,7 +73,7 @@ class Linear(Engine):
     def _evaluate(self, p: Floats, a: float, seed: int, lag_errors: bool) -> Estimate:
         _, replicates, mean_signals, at_zero = self._expand(seed)
         means = LagMeans(p, self.problem.length)
-        slope, error = summarise(-(replicates @ means.weights[: len(mean_signals)]))
+        slope, error = summarise(-(replicates @ means.weights(len(mean_signals))))
         row = self._row(means, float(slope), mean_signals, a, at_zero)
         errors = np.zeros(len(row) if lag_errors else 3)
         errors[:3] = np.hypot(at_zero.stderr.loss, a * error), np.hypot(at_zero.stderr.excess, a * error), error

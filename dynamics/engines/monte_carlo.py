@@ -1,16 +1,19 @@
 """The `monte-carlo` engine: sampled prefixes, with every value of the query averaged exactly."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from dynamics import chains, sampling
 from dynamics.arrays import Floats
-from dynamics.averaging import replicate_means
+from dynamics.averaging import Control, replicate_means, summarise
 from dynamics.draws import REPLICATES, Draws
-from dynamics.engines.base import UnbiasedEngine, rows
+from dynamics.engines.base import Estimate, UnbiasedEngine, rows
 from dynamics.engines.control import COUNT_FEATURES, count_features, limit_control
 from dynamics.priors import FinitePrior, RegularPrior
+from dynamics.reduced import tallies
+from dynamics.reduced.layer_two import SAFE_A
 from dynamics.reduced.network import Network, sequence_seconds
 
 MAX_LENGTH = 2**22
@@ -18,6 +21,25 @@ MAX_ENTRIES = 2**26
 """The largest S·(T+1)."""
 _CHUNK_ENTRIES = 2**18
 _FEWEST_KERNELS = 256
+_KEPT_ENTRIES = 2**23
+"""A solver calls one engine on the same sequences many times, so up to this many entries of tallies are kept."""
+_KEPT_CONTROL_SECONDS = 0.02
+
+
+class _Sequences(NamedTuple):
+    """Groups of chains, one group a kernel: all that the loss needs of them, none of which depends on (p, a).
+
+    Attributes:
+        data: their prefixes or tallies, (groups, members, ...).
+        joint: the weight of each (x_T, x_{T+1}), (groups, members, S, S).
+        entropy: each group's L*.
+        features: each group's `count_features`, or no columns.
+    """
+
+    data: np.ndarray
+    joint: Floats
+    entropy: Floats
+    features: Floats
 
 
 class MonteCarlo(UnbiasedEngine):
@@ -25,6 +47,9 @@ class MonteCarlo(UnbiasedEngine):
 
     Four things cut the variance: Sobol kernels, the exact mean over x_T, stratified groups of chains that share
     a kernel, and control variates.
+
+    Attributes:
+        tallied: whether the window is so narrow that each sequence is reduced to counts. `track` then keeps them.
     """
 
     name = "monte-carlo"
@@ -35,7 +60,13 @@ class MonteCarlo(UnbiasedEngine):
         if problem.length > MAX_LENGTH or problem.states * (problem.length + 1) > MAX_ENTRIES:
             cause = f"holds whole sequences, so it needs T ≤ {MAX_LENGTH:,} and S·(T+1) ≤ {MAX_ENTRIES:,}"
             raise self.refusal(cause, "transfer with a narrow window")
-        return sequence_seconds(problem.states, int(problem.length), self.window), 2**14
+        sizes = problem.states, int(problem.length), self.window
+        whole, (drawing, tallied) = sequence_seconds(*sizes), tallies.tally_seconds(*sizes)
+        self.tallied = problem.first_order and drawing + tallied < whole
+        if self.tallied:  # the counts' control needs this many, and gains far more than they cost
+            self.fewest = _FEWEST_KERNELS
+        self._kept: dict[int, dict[int, _Sequences]] = {}
+        return drawing + tallied if self.tallied else whole, 2**14
 
     def _group(self) -> int:
         """Chains to a kernel. Larger groups cut the noise of the chains, but multiply whatever the kernels leave.
@@ -49,30 +80,56 @@ class MonteCarlo(UnbiasedEngine):
             most = max(most, min(32, self.samples / (REPLICATES * len(prior.kernels))))
         return 1 << int(math.log2(max(min(most, math.sqrt(self.problem.length)), 1)))
 
-    def replicates(self, p: Floats, a: float, seed: int) -> Floats:
-        problem, length, group = self.problem, int(self.problem.length), self._group()
-        network = Network(problem.model, problem.states, length, p, a, self.norm)
-        at_once = max(1, _CHUNK_ENTRIES // (problem.states * (length + 1 + problem.states)))
+    def _draw(self, kernels: Floats, group: int, featured: bool, rng: np.random.Generator) -> _Sequences:
+        problem, stack, each = self.problem, np.moveaxis(kernels, -1, 0), np.arange(kernels.shape[2])[:, None]
+        initial = problem.initial_law(kernels).T
+        prefixes, contexts = sampling.sample_groups(stack, initial, int(problem.length), group, rng)
+        queries = problem.query_kernels(stack)[each, contexts] / group
+        after = each[..., None], problem.next_contexts(contexts)
+        entropy = (queries * chains.row_entropy(kernels).T[after]).sum(axis=(1, 2))
+        features = count_features(problem, kernels, prefixes) if featured else np.empty((len(stack), 0))
+        return _Sequences(prefixes, queries[..., None] * stack[after], entropy, features)
+
+    def _network(self, p: Floats, a: float, tallied: bool) -> tuple[Network | tallies.TalliedNetwork, int]:
+        """The model, and how many sequences it should take at once."""
+        states, length = self.problem.states, int(self.problem.length)
+        if tallied:
+            entries = max(length, int(tallies.tally_entries(states, self.window)))
+            return tallies.TalliedNetwork(states, p, a, self.norm), max(1, _CHUNK_ENTRIES // entries)
+        network = Network(self.problem.model, states, length, p, a, self.norm)
+        return network, max(1, _CHUNK_ENTRIES // (states * (length + 1 + states)))
+
+    def replicates(self, p: Floats, a: float, seed: int, kept: dict[int, _Sequences] | None = None) -> Floats:
+        """`kept` holds this seed's tallies by chunk, and gains those that it lacks."""
+        problem, group, tallied = self.problem, self._group(), self.tallied and abs(a) <= SAFE_A
+        network, at_once = self._network(p, a, tallied)
 
         def values(kernels: Floats, chunk: int) -> Floats:
-            rng = np.random.default_rng([seed, 1, chunk])
-            stack, each = np.moveaxis(kernels, -1, 0), np.arange(kernels.shape[2])[:, None]
-            prefixes, contexts = sampling.sample_groups(stack, problem.initial_law(kernels).T, length, group, rng)
-            queries = problem.query_kernels(stack)[each, contexts] / group
-            after = each[..., None], problem.next_contexts(contexts)
-            joint = queries[..., None] * stack[after]
+            drawn = kept.get(chunk) if kept else None
+            if drawn is None:
+                drawn = self._draw(kernels, group, featured, np.random.default_rng([seed, 1, chunk]))
+                if tallied:
+                    drawn = drawn._replace(data=tallies.tally(drawn.data, problem.states, self.window))
+                if kept is not None:
+                    kept[chunk] = drawn
             parts = (slice(first, first + at_once) for first in range(0, group, at_once))
-            sums = zip(
-                *(network.gradient(prefixes[:, part], joint[:, part], problem.eps) for part in parts), strict=True
-            )
-            entropy = (queries * chains.row_entropy(kernels).T[after]).sum(axis=(1, 2))
-            result = rows(entropy, *(np.sum(terms, axis=0) for terms in sums))
-            return np.hstack([count_features(problem, kernels, prefixes), result]) if counted else result
+            results = (network.gradient(drawn.data[:, part], drawn.joint[:, part], problem.eps) for part in parts)
+            sums = (np.sum(terms, axis=0) for terms in zip(*results, strict=True))
+            return np.hstack([drawn.features, rows(drawn.entropy, *sums)])
 
         rng = np.random.default_rng([seed, 0])
         draws = Draws(problem, self.samples // group, rng, noisy=True)
-        control = limit_control(problem, p, a, self.norm, draws, 0.6 * self.seconds, rng)
-        counted = control is not None and draws.count >= 0.9 * _FEWEST_KERNELS and problem.contexts <= length
-        if control and counted:
-            control = control.with_noise(COUNT_FEATURES)
+        seconds = 0.6 * self.seconds if kept is None else min(0.6 * self.seconds, _KEPT_CONTROL_SECONDS)
+        control = limit_control(problem, p, a, self.norm, draws, seconds, rng)
+        enough = draws.count >= 0.9 * _FEWEST_KERNELS and problem.contexts <= problem.length
+        if featured := enough and (tallied or control is not None):
+            control = (control or Control.empty(draws.replicates)).with_noise(COUNT_FEATURES)
         return replicate_means(draws, values, at_once // group, control)
+
+    def track(self, p: Floats, a: float, seed: int) -> Estimate:
+        entries = self.samples * tallies.tally_entries(self.problem.states, self.window)
+        if not self.tallied or abs(a) > SAFE_A or entries > _KEPT_ENTRIES:
+            return self.estimate(p, a, seed)
+        self._kept = {seed: self._kept.get(seed, {})}
+        with np.errstate(all="ignore"):
+            return self.package(*summarise(self.replicates(p, a, seed, self._kept[seed])))

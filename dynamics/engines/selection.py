@@ -15,16 +15,15 @@ from dynamics.problem import Problem
 
 ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in (Enumeration, Transfer, Linear, MonteCarlo)}
 
-_EXACT_SECONDS = 3.0
-_SEQUENCES_PER_KERNEL = 64
-"""How many sampled sequences one kernel's closed form is taken to be worth."""
+_QUICK_SECONDS = 3.0
+_SEQUENCES_PER_KERNEL = 256
+"""How many sampled sequences one kernel's closed form is taken to be worth. It varies from 30 to 5,000."""
 
 
-def _cost(engine: Engine) -> float:
-    """Seconds for a like accuracy. An exact answer that comes quickly costs less than any estimate."""
-    if engine.exact:
-        return engine.seconds - _EXACT_SECONDS
-    return 256 * engine.seconds / engine.samples * (_SEQUENCES_PER_KERNEL if engine.stochastic else 1)
+def _cost(engine: Engine) -> tuple[float, float]:
+    """Slow engines rank by their seconds. Among quick ones an exact answer is best, then the least cost of accuracy."""
+    accuracy = engine.seconds / engine.samples * (_SEQUENCES_PER_KERNEL if engine.stochastic else 1)
+    return max(engine.seconds, _QUICK_SECONDS), engine.seconds - _QUICK_SECONDS if engine.exact else accuracy
 
 
 def _ranked(problem: Problem, window: int, norm: bool, samples: int | None) -> list[Engine]:

@@ -12,8 +12,7 @@ from dynamics.engines import laplace, stationary
 from dynamics.engines.base import UnbiasedEngine, rows
 from dynamics.engines.control import fewest_kernels, limit_control
 from dynamics.problem import Problem
-from dynamics.reduced.models import FirstOrderModel
-from dynamics.reduced.tables import attention_table
+from dynamics.reduced.tables import position_table
 
 MAX_TABLE = 2**25
 """The most entries in a table over windows."""
@@ -26,11 +25,8 @@ class _FiniteLength:
     """For the query s, f(s') + ε = N/D with D = Σ φ_n and N = Σ φ_n (1{x_n = s'} + ε): two additive functionals."""
 
     def __init__(self, problem: Problem, p: Floats, a: float, norm: bool) -> None:
-        self.problem, self.window, states = problem, max(len(p) - 1, 1), problem.states
-        self.table = np.zeros((2 + len(p), states, self.window + 1, states**self.window, states))
-        for position in range(self.window + 1):  # early positions see fewer lags
-            table = attention_table(problem.model, states, p[: position + 1], a, norm, self.window + 1, 1)
-            self.table[: len(table), :, position] = table.reshape(len(table), states, -1, states)
+        self.problem, self.window = problem, max(len(p) - 1, 1)
+        self.table = position_table(problem.model, problem.states, p, a, norm)
         self.table /= (problem.length + 1) * (1 + problem.eps)
 
     def __call__(self, kernels: Floats) -> Floats:
@@ -57,17 +53,16 @@ class Transfer(UnbiasedEngine):
 
     def plan(self) -> tuple[float, int]:
         problem, states = self.problem, self.problem.states
-        first_order = isinstance(problem.model, FirstOrderModel) and problem.order == 1
         if problem.infinite:
             self._laws: dict[tuple[int, int], Floats] = {}
             each, entries = stationary.window_cost(problem, self.window)
             product = 4e-9 * (self.window + 2) * (states**3 + 6 * states**2)
-            self._product = first_order and not self.norm and self.window <= _MAX_PRODUCT_WINDOW
+            self._product = problem.first_order and not self.norm and self.window <= _MAX_PRODUCT_WINDOW
             self._product &= product < each or entries > MAX_TABLE
             if self._product:
                 return product, 2**16
             remedy, most = "a narrower window", 2**16
-        elif first_order:
+        elif problem.first_order:
             window = max(self.window, 1)
             each = states * (states + 1) * laplace.schedule(states, window, int(problem.length))[1]
             entries = (window + laplace.LANES) * (window + 1) * float(states) ** min(window + 2, 60)

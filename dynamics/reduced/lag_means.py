@@ -51,10 +51,9 @@ class LagMeans:
         self._newest, self._kept, self._reach = np.empty(len(p)), np.empty(len(p)), np.empty(len(p))
         _scan(np.ascontiguousarray(p), self._share, self._beyond, self._newest, self._kept, self._reach)
 
-    @property
-    def weights(self) -> Floats:
-        """The mean of A[n,j], by lag."""
-        return self._newest * self._reach
+    def weights(self, lags: int) -> Floats:
+        """The mean of A[n,j] for each of the first `lags`."""
+        return self._newest[:lags] * self._reach[:lags]
 
     def gradient(self, values: Floats, out: Floats) -> None:
         """Write ∂/∂p of Σ_j weights[j]·values[j] to `out`. Values past the last given are 0."""

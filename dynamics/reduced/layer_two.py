@@ -4,6 +4,9 @@ import numpy as np
 
 from dynamics.arrays import Floats
 
+SAFE_A = 100
+"""Scores lie in [0, 1], so up to this |a| no weight exp(a·score) can overflow or vanish."""
+
 
 def cross_entropy(sums: Floats, joint: Floats, eps: float, axis: int) -> tuple[Floats, Floats]:
     """-joint·log(f + ε) for f = `sums` normalised along `axis`: the terms, and their sum's derivative in `sums`.
@@ -28,7 +31,7 @@ class LayerTwo:
     def __init__(self, scores: Floats, own_scores: Floats, values: Floats, a: float) -> None:
         self.scores, self.own_scores, self.values, self.a = scores, own_scores, values, a
         self.weights, own = a * scores, a * own_scores
-        if abs(a) > 100:  # scores lie in [0, 1], so a smaller a cannot overflow
+        if abs(a) > SAFE_A:
             top = np.maximum(self.weights.max(axis=-1, initial=-np.inf), own)
             self.weights -= top[..., None]
             own -= top

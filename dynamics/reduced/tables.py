@@ -40,3 +40,17 @@ def attention_table(
     close_gradient(np.moveaxis(d_scores, 0, -1), int(scalars.argmax()))
     logits = a * scores
     return table * np.exp(logits - logits.max(axis=1, keepdims=True))
+
+
+def position_table(model: ReducedModel, states: int, p: Floats, a: float, norm: bool) -> Floats:
+    """`attention_table` for a query of one token, at each position 0..J, where J ≥ 1 stands for all later ones too.
+
+    Its axes are (φ or a derivative, query, position, the J tokens before it, its token). Early positions see fewer
+    lags, so their entries do not depend on the oldest tokens.
+    """
+    window = max(len(p) - 1, 1)
+    tables = np.zeros((2 + len(p), states, window + 1, states**window, states))
+    for position in range(window + 1):
+        table = attention_table(model, states, p[: position + 1], a, norm, window + 1, 1)
+        tables[: len(table), :, position] = table.reshape(len(table), states, -1, states)
+    return tables

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from dynamics import checks, signals
 from dynamics.arrays import Floats
 from dynamics.engines.base import MAX_SECONDS, Engine
@@ -13,6 +15,7 @@ from dynamics.solvers.system import Moves
 
 _DESCENT_SECONDS = 10.0
 _TABLE_STEP_SECONDS = 2e-8
+_WIDEST_FLAT = 16
 _TAIL = 1e4
 """Stage 1 runs until about 1/`_TAIL` of the weight is off lag 1."""
 _ENDLESS = 1e14
@@ -72,6 +75,17 @@ class Plan:
     dropped: float
 
 
+def initial_scalars(problem: Problem, window: int) -> Floats:
+    """p = 0; except that above order 1, at finite T and in a wide window, the lags past k+2 share one lag's weight.
+
+    There both the key and the query are averages over all lags, and from a flat p the flow can settle on wrong ones.
+    """
+    p, near = np.zeros(window + 1), problem.order + 2
+    if problem.order > 1 and not problem.infinite and window > max(_WIDEST_FLAT, near):
+        p[near + 1 :] = -math.log(window - near)
+    return p
+
+
 def signal(problem: Problem) -> float:
     """The size of the gradients, which sets the clock: g_1, or a typical value at higher orders."""
     if problem.order > 1:
@@ -87,7 +101,7 @@ def _natural_schedule(
     """A flow time that finishes the stage, and a step size that resolves it."""
     scale = max(g + 1 / (problem.length + 1), 1e-6)  # at finite T, the noise in the counts adds curvature
     length = 1e5 if problem.infinite else problem.length + 1
-    plateau = 2 / max(LagMeans(p, problem.length).weights[:2][-1], 1e-9)
+    plateau = 2 / max(LagMeans(p, problem.length).weights(2)[-1], 1e-9)
     if moves == "p":
         rate = max(abs(a), 1e-3) * g
         return (plateau + _TAIL) / rate, 2.5 / rate

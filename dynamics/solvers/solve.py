@@ -79,7 +79,7 @@ def solve(
         method: "gd", gradient descent, or "flow". The default is "gd" at order 1 and "flow" above.
         window: the largest lag J. The default is T, or that of the initial `p`.
         joint: move p and a together, with the norm, in one stage set by `stage1`. The default above order 1.
-        p: the initial positional scalars, 0 by default.
+        p: the initial positional scalars. The default is 0, with far lags held back in wide windows above order 1.
         a: the initial attention scalar: 0.05, or 0.1 above order 1.
         engine: the engine of each stage that names none. "linear" serves stage 1 only.
         target_kl: stop once kl is safely below this. The default is 1e-3 for higher orders at T = ∞.
@@ -90,7 +90,7 @@ def solve(
     higher = problem.order > 1
     chosen = checks.choice("method", ("flow" if higher else "gd") if method is None else method, ("gd", "flow"))
     joint = higher if joint is None else joint
-    start = np.zeros(problem.window(window) + 1) if p is None else p
+    start = schedule.initial_scalars(problem, problem.window(window)) if p is None else p
     scalars, scale = problem.parameters(start, (0.1 if higher else 0.05) if a is None else a)
     if window is not None and len(scalars) != window + 1:
         raise ValueError(f"p has {len(scalars)} entries but the window is {window}; give {window + 1}, or no window.")

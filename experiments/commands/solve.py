@@ -30,7 +30,10 @@ class Settings(problems.ProblemSettings):
         Option("--joint/--two-stage", help="Train p and a together.", show_default="joint above order 1"),
     ] = None
     engine: Annotated[EngineName | None, Option(help="Engine of both stages; linear serves stage 1 only.")] = None
-    p: Annotated[str | None, Option(metavar="P0,P1,...", help="Initial p, padded with 0.", show_default="0")] = None
+    p: Annotated[
+        str | None,
+        Option(metavar="P0,P1,...", help="Initial p, padded with 0.", show_default="0 on near lags"),
+    ] = None
     a: Annotated[float | None, Option(help="Initial a.", show_default="0.05; 0.1 above order 1")] = None
     engine1: Annotated[EngineName | None, Option(help="Engine of stage 1, or of joint training.")] = None
     step_size1: Annotated[float | None, Option(help="Its step size, η.")] = None
@@ -62,7 +65,7 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
         settings.method,
         window=window,
         joint=settings.joint,
-        p=np.pad(initial, (0, max(window + 1 - len(initial), 0))),
+        p=np.pad(initial, (0, max(window + 1 - len(initial), 0))) if initial else None,
         a=settings.a,
         engine=settings.engine,
         stage1=settings.stage(1),

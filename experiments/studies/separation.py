@@ -7,13 +7,13 @@ from experiments.store import Record
 from theory import circuits
 
 FIGURES = ("layer_separation",)
-_STATES = 3
+_STATES, _LENGTHS = 3, tuple(2**power for power in range(3, 12))
 
 
 def compute(seed: int, progress: Progress) -> Record:
-    rng, lengths, bits = np.random.default_rng(seed), [2**power for power in range(3, 12)], []
-    for done, length in enumerate(lengths):
-        progress("bits", done / len(lengths))
+    rng, bits = np.random.default_rng(seed), []
+    for done, length in enumerate(_LENGTHS):
+        progress("bits", done / len(_LENGTHS))
         bits.append(circuits.precision.induction_bits(_STATES, length, rng).total)
-    summary = {"lengths": lengths, "bits": bits, "width": circuits.induction_transformer(_STATES, 1).width}
+    summary = {"lengths": _LENGTHS, "bits": bits, "width": circuits.induction_transformer(_STATES, 1).width}
     return Record("separation", {"states": _STATES, "seed": seed}, summary, figures=FIGURES)

@@ -120,6 +120,7 @@ def test_nearly_deterministic_kernels(leak):
         (RegularPrior(3, 0.3), math.inf, 3, "transfer"),
         (RegularPrior(3, 0.3), 200, 200, "monte-carlo"),
         (RegularPrior(20, 0.3), 200, 1, "monte-carlo"),
+        (RegularPrior(20, 0.3), 10**6, 1, "monte-carlo"),
     ],
 )
 def test_auto_picks_a_cheap_unbiased_engine(prior, length, window, expected):

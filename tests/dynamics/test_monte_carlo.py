@@ -5,9 +5,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from dynamics import DirichletPrior, FinitePrior, Problem, RegularPrior, gradient, parallel
+from dynamics import DirichletPrior, FinitePrior, Problem, RegularPrior, gradient, make_engine, parallel
 
 SEEDS = 200
+
+
+def assert_standard(truth, estimates):
+    errors = dense.vector(estimates[0].stderr)
+    assert (dense.vector(truth.stderr) <= errors / math.sqrt(len(estimates))).all()  # or the truth's error would show
+    z = np.array([dense.z_scores(estimate, dense.vector(truth)) for estimate in estimates])[:, errors > 0]
+    assert abs(z.mean(axis=0)).max() < 4 / math.sqrt(len(z))
+    assert abs(z.std(axis=0) - 1).max() < 4 / math.sqrt(2 * len(z))
 
 
 @pytest.mark.parametrize(
@@ -18,16 +26,32 @@ SEEDS = 200
         (Problem(DirichletPrior(3, 0.01), 7, "chain"), True, 512, "enumerate"),
         (Problem(FinitePrior(dense.random_kernels(0, 3, 3)), 40, "chain", "stationary"), True, 768, "transfer"),
         (Problem(RegularPrior(2, 0.3), 100), False, 1024, "transfer"),
+        (Problem(RegularPrior(2, 0.3), 12), False, 1024, "transfer"),
     ],
-    ids=["dirichlet", "order 2", "small alpha", "finite", "control variate"],
+    ids=["dirichlet", "order 2", "small alpha", "finite", "tallies", "control variate"],
 )
 def test_z_scores_have_mean_zero_and_spread_one(problem, norm, samples, exact):
     p = [0.0, 1.5, 0.3]
-    truth = dense.vector(gradient(problem, p, 2.0, norm, exact, samples=8192, seed=SEEDS))
-    estimates = [gradient(problem, p, 2.0, norm, "monte-carlo", samples, seed) for seed in range(SEEDS)]
-    z = np.array([dense.z_scores(estimate, truth) for estimate in estimates])[:, dense.vector(estimates[0].stderr) > 0]
-    assert abs(z.mean(axis=0)).max() < 4 / math.sqrt(SEEDS)
-    assert abs(z.std(axis=0) - 1).max() < 4 / math.sqrt(2 * SEEDS)
+    truth = gradient(problem, p, 2.0, norm, exact, samples=8192, seed=SEEDS)
+    assert_standard(truth, [gradient(problem, p, 2.0, norm, "monte-carlo", samples, seed) for seed in range(SEEDS)])
+
+
+@pytest.mark.parametrize("query", ["uniform", "chain"])
+def test_the_tallies_that_a_solver_keeps_give_honest_errors_near_the_trained_point(query):
+    problem, p, a = Problem(RegularPrior(3, 0.3), 1000, query), np.array([-6.0, 0.0]), 5.0
+    truth = gradient(problem, p, a, True, "transfer", 4096, SEEDS)
+    engine = make_engine(problem, 1, True, "monte-carlo", 256)
+    assert engine.tallied
+    assert_standard(truth, [engine.track(p, a, seed) for seed in range(SEEDS)])
+
+
+def test_kept_tallies_serve_other_points_and_only_their_own_seed():
+    def engine():
+        return make_engine(Problem(RegularPrior(4, 0.3), 2000), 1, True, "monte-carlo", 256)
+
+    used, p = engine(), np.array([-3.0, 0.0])
+    for a, seed in ((1.0, 0), (4.0, 0), (500.0, 0), (4.0, 1)):
+        assert_array_equal(dense.vector(used.track(p, a, seed)), dense.vector(engine().track(p, a, seed)))
 
 
 def test_every_lag_of_a_whole_p_matches_enumeration():

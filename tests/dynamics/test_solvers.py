@@ -77,6 +77,14 @@ def test_a_long_flow_rests_at_a_stiff_minimum():
     assert abs(gradient(problem, run.p, run.a, norm=True).grad_a) < 1e-7
 
 
+def test_many_states_train_on_tallies_and_lose_nothing_by_it():
+    problem = Problem(RegularPrior(8, 0.3), 2000)
+    run = solve(problem, "flow", window=1, samples=256)
+    assert run.stages[1].engine == "monte-carlo"
+    slopes = [gradient(problem, run.p, run.a + shift, True, "transfer", 64) for shift in (-0.1, 0.1)]
+    assert slopes[0].grad_a + 4 * slopes[0].stderr.grad_a < 0 < slopes[1].grad_a - 4 * slopes[1].stderr.grad_a
+
+
 def test_a_diffuse_p_is_evaluated_whole():
     run = solve(Problem(RegularPrior(2, 0.3), 64), stage1=Stage(steps=0), stage2=Stage(steps=5))
     assert (run.engine, run.dropped) == ("monte-carlo", 0.0)
@@ -121,6 +129,12 @@ def test_order_two_reaches_the_weights_of_widest_margin():
 def test_a_finite_higher_order_run_says_whether_it_learnt():
     problem = Problem(FinitePrior(dense.random_kernels(0, 64, 2, order=2)), 128)
     assert [solve(problem, window=window, samples=256).outcome for window in (1, 3)] == ["stuck", "finished"]
+
+
+def test_a_higher_order_run_over_all_lags_starts_near_and_learns():
+    run = solve(Problem(FinitePrior(dense.random_kernels(0, 4, 2, order=2)), 64), stage1=Stage(samples=128, time=2e4))
+    assert run.history.attention[0, 1:5] == pytest.approx([0.2] * 4)
+    assert set(np.argsort(run.attention)[-2:]) == {1, 2}
 
 
 def test_a_window_shorter_than_the_order_is_stuck():

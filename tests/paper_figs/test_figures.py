@@ -6,7 +6,7 @@ import pytest
 
 import paper_figs
 from experiments import store, studies
-from experiments.studies import bound_grid, gradients, higher_order, plateau, solvers
+from experiments.studies import bound_grid, circuits, gradients, higher_order, lookup, plateau, separation, solvers
 
 
 @pytest.fixture(autouse=True)
@@ -14,17 +14,22 @@ def small_studies(monkeypatch):
     monkeypatch.setattr(bound_grid, "STATES", (2,))
     monkeypatch.setattr(bound_grid, "GAMMAS", (0.05, 0.3))
     monkeypatch.setitem(bound_grid._SHARED, "factor", 32)
+    monkeypatch.setattr(circuits, "_ORDERS", (1, 2))
+    monkeypatch.setattr(circuits, "_BITS_ORDERS", (1, 2, 3))
+    monkeypatch.setattr(circuits, "_BITS_LENGTHS", (16, 32))
+    monkeypatch.setattr(lookup, "_DICTIONARIES", 16)
+    monkeypatch.setattr(separation, "_LENGTHS", (8, 512))
     monkeypatch.setattr(gradients, "_SAMPLE_COUNTS", (64, 256))
     monkeypatch.setattr(plateau, "_LENGTHS", (100, 1000))
     monkeypatch.setattr(solvers, "_STEPS", {"stage1": (5000.0, 40), "stage2": (4.0, 30)})
 
 
-def made(induction, name):
-    """The data of a figure made by the command, which must be fit for print."""
-    (png,) = map(Path, induction("figures", name, "--json").summary["files"])
-    pdf = png.with_suffix(".pdf").read_bytes()
-    assert b"/FontFile2" in pdf
-    assert b"/Type3" not in pdf
+def made(induction, *names):
+    """The data of one study's figures, made by the command, which must be fit for print."""
+    for _, png in zip(names, map(Path, induction("figures --json", *names).summary["files"]), strict=True):
+        pdf = png.with_suffix(".pdf").read_bytes()
+        assert b"/FontFile2" in pdf
+        assert b"/Type3" not in pdf
     return store.load(png.parent).data
 
 
@@ -58,6 +63,22 @@ def test_the_plateau_nears_its_prediction(induction):
     data = made(induction, "plateau")
     short, long = np.divide(data["measured"], data["predicted"])
     assert 1 < long < short < 2.1
+
+
+def test_the_constructions_error_falls_with_temperature_and_bits(induction):
+    data = made(induction, *circuits.FIGURES)
+    for errors in (data["error_by_temperature"], data["error_by_bits"]):
+        assert (errors[..., -1] < 1 / data["length"]).all()
+        assert (errors[..., 0] > 1 / data["length"]).any()
+
+
+def test_random_dictionaries_need_less_temperature_than_the_hardest(induction):
+    assert all(row["sampled"] <= row["worst_case"] for row in made(induction, *lookup.FIGURES)["widths"])
+
+
+def test_two_layers_end_below_the_bound_for_one(induction):
+    data = made(induction, "layer_separation")
+    assert (data["width"] + 1) * data["bits"][-1] < data["lengths"][-1] / 2
 
 
 @pytest.mark.parametrize("name", higher_order.FIGURES)
