@@ -74,13 +74,14 @@ def replicate_means(
     count = len(centre)
 
     def work(task: tuple[int, Chunk]) -> tuple[Integers, Floats, dict[int, Floats]] | None:
-        kernels, labels = task[1]()
+        kernels, labels, weights = task[1]()
         if not len(labels):
             return None
         with np.errstate(all="ignore"):  # callers check the result
             features = [control.features(kernels)] if control else []
             rows = np.column_stack([np.ones(len(labels)), *features, values(kernels, task[0])])
             rows[:, 1 : 1 + count] -= centre
+            rows *= weights[:, None]
             folds = {fold: rows[labels % _FOLDS == fold] for fold in np.unique(labels % _FOLDS)} if control else {}
             starts = np.flatnonzero(np.diff(labels, prepend=-1))
             products = {fold: part[:, : 1 + count].T @ part for fold, part in folds.items()}

@@ -5,15 +5,13 @@ which is read as a base-S number with the oldest token most significant.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dynamics import checks
+from dynamics import checks, dirichlet
 from dynamics.arrays import Floats
 from dynamics.kernels import row_spread, stochastic
 from dynamics.rejection import acceptance
@@ -22,8 +20,6 @@ Proposals = tuple[Floats, NDArray[np.bool_]]
 
 MAX_ENTRIES = 2**20
 """The most entries in a random kernel."""
-SMALLEST_ENTRY = 1e-300
-"""Dirichlet draws are held above this, so that no transition underflows to an impossible one."""
 
 
 @runtime_checkable
@@ -46,19 +42,6 @@ class Prior(Protocol):
         """From (count, dimension) numbers in (0, 1): kernels (count, S^k, S), and a mask of the ones to keep."""
 
 
-@lru_cache(maxsize=16)
-def _log_gamma_quantile(alpha: float) -> Callable[[Floats], Floats]:
-    """logit(u) → log of the Gamma(α) quantile: a spline good to about 1e-9, which cannot underflow."""
-    from scipy import interpolate, special
-
-    logits = np.linspace(-37.0, 37.0, 8192)
-    lower, upper = special.expit(logits), special.expit(-logits)
-    quantile = np.where(logits < 0, special.gammaincinv(alpha, lower), special.gammainccinv(alpha, upper))
-    small = (special.log_expit(logits) + math.lgamma(alpha + 1)) / alpha
-    values = np.where(quantile > 1e-20, np.log(np.maximum(quantile, 1e-20)), small)
-    return interpolate.CubicSpline(logits, values)
-
-
 @dataclass(frozen=True)
 class DirichletPrior:
     """Independent symmetric Dirichlet(α) rows. α = 1 is the paper's data."""
@@ -79,17 +62,8 @@ class DirichletPrior:
     def transform(self, uniforms: Floats) -> Proposals:
         count, contexts = len(uniforms), self.states**self.order
         draws = uniforms.T.reshape(-1, contexts, count)
-        if self.alpha == 1:  # stick breaking has a closed form, and needs one number fewer a row
-            entries, left = np.empty((self.states, contexts, count)), np.ones((contexts, count))
-            for column, draw in enumerate(draws):
-                kept = left * draw ** (1 / (self.states - 1 - column))
-                entries[column], left = left - kept, kept
-            entries[-1] = left
-        else:
-            logs = _log_gamma_quantile(self.alpha)(np.log(draws / (1 - draws)))
-            entries = np.exp(logs - logs.max(axis=0))
-            entries /= entries.sum(axis=0)
-        return np.maximum(entries, SMALLEST_ENTRY, out=entries).T, np.ones(count, dtype=bool)
+        entries = dirichlet.by_sticks(draws) if self.alpha == 1 else dirichlet.by_gammas(draws, (self.alpha,))
+        return entries.T, np.ones(count, dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -120,7 +94,10 @@ class RegularPrior:
         return self._rows.dimension
 
     def transform(self, uniforms: Floats) -> Proposals:
-        kernels, _ = self._rows.transform(uniforms)
+        return self.from_rows(self._rows.transform(uniforms)[0])
+
+    def from_rows(self, kernels: Floats) -> Proposals:
+        """Make this prior's kernels of Dirichlet rows, in place."""
         kernels *= 1 - self.gamma
         kernels += self.gamma / self.states
         return kernels, row_spread(kernels) >= self.gamma

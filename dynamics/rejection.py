@@ -10,6 +10,7 @@ from dynamics.arrays import Floats
 from dynamics.kernels import stochastic
 
 if TYPE_CHECKING:
+    from dynamics.importance import EdgeHeavy
     from dynamics.priors import Prior
 
 _RAREST = 1e-3
@@ -20,7 +21,9 @@ def uniforms_from(bits: NDArray[np.int64]) -> Floats:
     return (bits + 0.5) * 2.0**-52
 
 
-def accepted_points(prior: "Prior", count: int, rng: np.random.Generator) -> tuple[NDArray[np.int64], Floats, float]:
+def accepted_points(
+    prior: "Prior | EdgeHeavy", count: int, rng: np.random.Generator
+) -> tuple[NDArray[np.int64], Floats, float]:
     """Rejection sampling: `count` independent accepted points as 52-bit integers, their kernels, and the share kept."""
     points, kernels, tried, found = [], [], 0, 0
     while found < count:
@@ -31,7 +34,8 @@ def accepted_points(prior: "Prior", count: int, rng: np.random.Generator) -> tup
             )
         size = min(max(count + count // 4, tried), 2**22 // prior.dimension + 1)
         bits = rng.integers(2**52, size=(prior.dimension, size)).T
-        proposed, keep = prior.transform(uniforms_from(bits))
+        proposed, chances = prior.transform(uniforms_from(bits))
+        keep = np.asarray(chances if chances.dtype == bool else rng.random(size) < chances, dtype=bool)
         points.append(bits[keep])
         kernels.append(proposed[keep])
         tried, found = tried + size, found + int(keep.sum())

@@ -47,6 +47,6 @@ def bayes_floor(problem: Problem, samples: int | None = None, seed: int = 0) -> 
         cross = -(stack[each, context] * _log(mean / mean.sum(axis=1, keepdims=True))).sum(axis=1)
         return (cross - chains.row_entropy(kernels)[context, each])[:, None]
 
-    draws = Draws(problem, samples, np.random.default_rng([seed, 0]), noisy=True)
+    draws = Draws(problem, samples, np.random.default_rng([seed, 0]), noisy=True, edges=True)
     width = length + (states * len(prior.kernels) if isinstance(prior, FinitePrior) else 0)
     return summarise(replicate_means(draws, divergence, 2**19 // width)[:, 0])

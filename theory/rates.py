@@ -18,8 +18,10 @@ def _samples(problem: Problem, samples: int | None) -> int:
     return checks.integer("samples", default if samples is None else samples, 2)
 
 
-def _prior_mean(problem: Problem, value: Callable[[Floats], Floats], samples: int | None, seed: int) -> Value:
-    draws = Draws(problem, _samples(problem, samples), np.random.default_rng(seed))
+def _prior_mean(
+    problem: Problem, value: Callable[[Floats], Floats], samples: int | None, seed: int, edges: bool = False
+) -> Value:
+    draws = Draws(problem, _samples(problem, samples), np.random.default_rng(seed), edges=edges)
     chunk = 2**18 // problem.contexts**2
     return summarise(replicate_means(draws, lambda kernels, _: value(kernels)[:, None], chunk)[:, 0])
 
@@ -50,7 +52,7 @@ def sharp_constant(problem: Problem, samples: int | None = None, seed: int = 0) 
         terms = queries * ((kernels > 0).sum(axis=1) - 1) / (2 * chains.stationary_law(kernels))
         return np.where(queries > 0, np.nan_to_num(terms, nan=math.inf, posinf=math.inf), 0.0).sum(axis=0)
 
-    return _prior_mean(limit, constant, samples, seed)
+    return _prior_mean(limit, constant, samples, seed, edges=True)
 
 
 def plateau_time(length: float, a: float, signal: float) -> float:

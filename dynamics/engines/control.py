@@ -74,7 +74,7 @@ def limit_control(
     for window in (max(heaviest, problem.order), problem.order):
         window = min(window, len(p) - 1)
         each, entries = stationary.window_cost(problem, window)
-        count = int(seconds / (each + 2e-8 * problem.prior.dimension / problem.acceptance))
+        count = int(seconds / (each + 2e-8 * draws.prior.dimension / problem.acceptance))
         if count >= _LEAST_RATIO * draws.count and entries < 2**22:
             break
     else:
@@ -86,6 +86,6 @@ def limit_control(
         rarity = 1 / (law + problem.states / (problem.length + 1))
         return np.column_stack([limit(mixed, law)[:, :-1], rarity.mean(axis=0)])
 
-    many = Draws(problem, count, rng, replicates=draws.replicates)
+    many = Draws(problem, count, rng, replicates=draws.replicates, edges=True)
     means = replicate_means(many, lambda kernels, _: features(kernels), limit.chunk)
     return Control(features, np.broadcast_to(means, (draws.replicates, means.shape[1])))

@@ -118,7 +118,7 @@ class MonteCarlo(UnbiasedEngine):
             return np.hstack([drawn.features, rows(drawn.entropy, *sums)])
 
         rng = np.random.default_rng([seed, 0])
-        draws = Draws(problem, self.samples // group, rng, noisy=True)
+        draws = Draws(problem, self.samples // group, rng, noisy=True, edges=True)
         seconds = 0.6 * self.seconds if kept is None else min(0.6 * self.seconds, _KEPT_CONTROL_SECONDS)
         control = limit_control(problem, p, a, self.norm, draws, seconds, rng)
         enough = draws.count >= 0.9 * _FEWEST_KERNELS and problem.contexts <= problem.length

@@ -78,7 +78,7 @@ class Transfer(UnbiasedEngine):
 
     def replicates(self, p: Floats, a: float, seed: int) -> Floats:
         problem, rng = self.problem, np.random.default_rng(seed)
-        draws = Draws(problem, self.samples, rng)
+        draws = Draws(problem, self.samples, rng, edges=True)
         if problem.infinite:
             return self._at_infinity(draws, p, a, seed)
         finite = _FiniteLength(problem, p, a, self.norm)

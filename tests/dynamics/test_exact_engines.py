@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import special
 
 import dynamics
 import theory
@@ -62,6 +63,18 @@ def test_the_integrated_dirichlet_prior_matches_an_average_over_kernels(order, q
     ]
     exact = gradient(Problem(DirichletPrior(2, 0.7, order), 5, query), p, 3.0, True, "enumerate")
     assert abs(dense.z_scores(exact, np.mean(batches, 0), np.std(batches, 0, ddof=1) / math.sqrt(40))).max() < 4
+
+
+def test_rare_kernels_count_at_long_lengths():
+    """Over half of this kl comes from kernels rarer than 1 in 10⁴. The oracle is the trapezoid rule in the logits."""
+    length, point = 10**5, ([-60.0, 0.0], 30.0, True)
+    switches, truth = special.expit(np.arange(-21, 8, 1.25)), 0.0
+    for first, second in itertools.combinations_with_replacement(switches, 2):
+        kl = gradient(Problem(FinitePrior([[1 - first, first], [second, 1 - second]]), length), *point).kl
+        truth += (2 - (first == second)) * 1.25**2 * first * (1 - first) * second * (1 - second) * kl
+    for engine, samples in (("transfer", 4096), ("monte-carlo", 2048)):
+        estimate = gradient(Problem(DirichletPrior(2), length), *point, engine, samples)
+        assert abs(estimate.kl - truth) < 4 * estimate.stderr.kl
 
 
 def test_quadrature_engines_agree_on_the_regular_prior():

@@ -2,13 +2,14 @@ import dense
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import dynamics
 import theory
 from dynamics import chains, sampling
 from dynamics.averaging import replicate_means, summarise
 from dynamics.draws import Draws
+from dynamics.importance import EdgeHeavy
 
 
 @pytest.mark.parametrize("alpha", [0.05, 1.0, 3.0])
@@ -42,6 +43,32 @@ def test_small_nets_with_rejection_are_unbiased():
     assert draws.points == 4
     mean, error = summarise(replicate_means(draws, lambda kernels, _: kernels[0, 1][:, None], 2**16))
     assert abs(mean - 2 / 3) < 4 * error
+
+
+@pytest.mark.parametrize(("states", "order", "alpha"), [(2, 1, 1.0), (3, 1, 0.4), (2, 2, 2.0)])
+def test_small_weighted_nets_have_the_priors_moments(states, order, alpha):
+    problem = dynamics.Problem(dynamics.DirichletPrior(states, alpha, order), 8, "uniform")
+    draws = Draws(problem, 80_000, np.random.default_rng(0), replicates=20_000, edges=True)
+    assert (draws.points, type(draws.prior)) == (4, EdgeHeavy)
+
+    def moments(kernels, _):
+        return np.column_stack([kernels[0, 1] ** 2, np.log(kernels[1, 0]), kernels[0, 1] < 0.01])
+
+    mean, error = summarise(replicate_means(draws, moments, 2**16))
+    entry = stats.beta(alpha, (states - 1) * alpha)
+    truth = entry.moment(2), special.digamma(alpha) - special.digamma(states * alpha), entry.cdf(0.01)
+    assert (abs(mean - truth) < 4 * error).all()
+
+
+def test_weighted_draws_keep_the_regular_priors_rule():
+    problem = dynamics.Problem(dynamics.RegularPrior(2, 0.09, 0.5), 8)
+
+    def gap(edges):
+        draws = Draws(problem, 2**15, np.random.default_rng(int(edges)), edges=edges)
+        return summarise(replicate_means(draws, lambda kernels, _: 1 / abs(kernels[0] - kernels[1]).T, 2**16)[:, 0])
+
+    plain, weighted = gap(False), gap(True)
+    assert abs(plain.value - weighted.value) < 4 * np.hypot(plain.stderr, weighted.stderr) < 0.05 * plain.value
 
 
 def test_a_users_prior_drives_the_engines():

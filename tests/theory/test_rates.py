@@ -42,6 +42,14 @@ def test_the_known_values_of_the_default_prior():
     assert_close(dynamics.Value(untrained.kl, untrained.stderr.kl), 0.08677, 5e-6)
 
 
+def test_the_sharp_constant_of_a_heavy_tailed_prior_has_honest_errors():
+    """For two states K = (4α - 3)/(4(α - 1)). At this α the variance of plain sampling is infinite."""
+    estimates = [theory.sharp_constant(Problem(DirichletPrior(2, 1.5)), 2048, seed) for seed in range(100)]
+    z = np.array([(value - 1.5) / error for value, error in estimates])
+    assert abs(z.mean()) < 4 / math.sqrt(100)
+    assert abs(z.std() - 1) < 4 / math.sqrt(200)
+
+
 def test_the_sharp_constant_is_infinite_where_its_mean_diverges():
     assert theory.sharp_constant(Problem(DirichletPrior(2))).value == math.inf
     assert theory.sharp_constant(Problem(FinitePrior([[0.5, 0.5], [0.0, 1.0]]))).value == math.inf
