@@ -32,6 +32,7 @@ def draw(data: Data) -> Figure:
         handles += axes.plot(
             lengths, constant / lengths, ":", color=style.GREY, zorder=4, label=f"K/T, K = {constant:.3g}"
         )
+    axes.set_title(f"S = {data['states']}, " + (f"γ = {data['gamma']:.3g}" if applies else f"{data['prior']} prior"))
     axes.set(xscale="log", yscale="log", xlabel="length T", ylabel="kl (bars: ±2 s.e.)")
     figure.legend(handles=handles, loc="outside lower center", ncols=2, columnspacing=1.0)
     return figure
