@@ -14,19 +14,23 @@ COMMANDS = (
     "gradient --engine monte-carlo --length 100000 --window 100000",
     "solve",
     "solve --length 1000000 --method flow",
+    "solve --states 10 --length 10000",
+    "solve --states 32 --length 65536",
     "solve --order 2 --states 2 --prior dirichlet --length inf --window 5",
     "bound",
     "derive",
     "verify",
+    "train",
+    "figures trained_loss",
 )
 
 
 def _run(arguments: str, folder: str) -> tuple[float, float, int]:
-    """Seconds, peak resident MB and the exit status."""
+    """Seconds, peak resident MB and the exit status. `folder` has the caches; no run sees another's checkpoints."""
     environment = {**os.environ, "NUMBA_CACHE_DIR": folder, "MPLCONFIGDIR": folder}
     command, began = [sys.executable, "-m", "experiments", *arguments.split()], time.perf_counter()
     with subprocess.Popen(
-        command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        command, cwd=tempfile.mkdtemp(dir=folder), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as child:
         _, status, usage = os.wait4(child.pid, 0)
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
