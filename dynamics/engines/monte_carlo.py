@@ -122,7 +122,8 @@ class MonteCarlo(UnbiasedEngine):
         seconds = 0.6 * self.seconds if kept is None else min(0.6 * self.seconds, _KEPT_CONTROL_SECONDS)
         control = limit_control(problem, p, a, self.norm, draws, seconds, rng)
         enough = draws.count >= 0.9 * _FEWEST_KERNELS and problem.contexts <= problem.length
-        if featured := enough and (tallied or control is not None):
+        # Listed kernels leave no variance, but their spread would spoil the regression on the counts.
+        if featured := enough and draws.listed is None and (tallied or control is not None):
             control = (control or Control.empty(draws.replicates)).with_noise(COUNT_FEATURES)
         return replicate_means(draws, values, at_once // group, control)
 

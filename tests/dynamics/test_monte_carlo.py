@@ -54,6 +54,16 @@ def test_kept_tallies_serve_other_points_and_only_their_own_seed():
         assert_array_equal(dense.vector(used.track(p, a, seed)), dense.vector(engine().track(p, a, seed)))
 
 
+def test_the_error_on_a_listed_prior_falls_with_the_samples():
+    problem, p = Problem(FinitePrior(dense.random_kernels(0, 16, 3)), 127), [0.0, 1.0, 0.0, 0.0]
+
+    def variance(samples):
+        estimates = (gradient(problem, p, 0.5, False, "monte-carlo", samples, seed) for seed in range(16))
+        return np.mean([estimate.stderr.grad_a**2 for estimate in estimates])
+
+    assert variance(4096) < variance(512) / 4  # independent sequences would give 8
+
+
 def test_every_lag_of_a_whole_p_matches_enumeration():
     problem, p = Problem(DirichletPrior(2), 14), np.random.default_rng(0).normal(size=15)
     truth = dense.vector(gradient(problem, p, 3.0, True, "enumerate"))
