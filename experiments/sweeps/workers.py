@@ -1,7 +1,9 @@
 """Running cells in local processes or on a Dask cluster. Workers only compute: the sweep's own process stores."""
 
+import ctypes
 import multiprocessing
 import os
+import platform
 import queue
 import tempfile
 import threading
@@ -26,8 +28,17 @@ _ATTEMPTS = 2
 _CONNECT_SECONDS = 10
 
 
+def restore_allocator() -> None:
+    """Undo Dask's setting that makes glibc return each freed array to the system, which doubles a cell's time."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**26)  # the values that glibc's own tuning would reach
+        mallopt(mmap_threshold, 2**25)
+
+
 def compute(cell: Cell, out: Path) -> Record | str:
     """Run one cell, wherever this process is."""
+    restore_allocator()
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1, "blas"):
         named = {key: getattr(cell.settings, key) for key in cell.files}
         copies = {key: Path(folder) / f"{key}{path.suffix}" for key, path in named.items()}

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -104,6 +105,25 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(local, indu
         killer.join()
     assert busy
     assert table("runs") == local
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
+def test_a_dask_worker_reuses_the_memory_of_freed_arrays():
+    script = """
+import resource, numpy
+from experiments.sweeps import workers
+for _ in range(2):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(100):
+        numpy.ones(2**17)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    workers.restore_allocator()
+"""
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}
+    )
+    page_faults, restored = map(int, output.split())
+    assert restored < page_faults / 10
 
 
 def test_a_killed_local_worker_loses_nothing(local, tmp_path):
