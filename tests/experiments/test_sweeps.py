@@ -119,10 +119,8 @@ for _ in range(2):
     print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
     workers.restore_allocator()
 """
-    output = subprocess.check_output(
-        [sys.executable, "-c", script], env=os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}
-    )
-    page_faults, restored = map(int, output.split())
+    environment = os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}
+    page_faults, restored = map(int, subprocess.check_output([sys.executable, "-c", script], env=environment).split())
     assert restored < page_faults / 10
 
 
