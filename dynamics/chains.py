@@ -5,6 +5,7 @@ Kernels come with the batch axis last, (contexts, S, count), and so do the resul
 
 import numpy as np
 
+from dynamics import windows
 from dynamics.arrays import Floats
 
 
@@ -12,8 +13,8 @@ def context_matrix(kernels: Floats) -> Floats:
     """The first-order chain on contexts, (contexts, contexts, count), as a new array."""
     contexts, states, count = kernels.shape
     matrix = np.zeros((contexts, contexts, count))
-    rows = np.arange(contexts)[:, None]
-    matrix[rows, (rows * states + np.arange(states)) % contexts] = kernels
+    rows = np.arange(contexts)
+    matrix[rows[:, None], windows.following(rows, states, contexts)] = kernels
     return matrix
 
 

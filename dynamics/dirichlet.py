@@ -12,7 +12,6 @@ SMALLEST_ENTRY = 1e-300
 _REACH, _PIECES = 37.0, 8191
 
 
-@lru_cache(maxsize=16)
 def _spline(alpha: float) -> Floats:
     """logit(u) → log of the Gamma(α) quantile, as cubics on even pieces: good to about 1e-9, and cannot underflow."""
     from scipy import interpolate, special
@@ -25,6 +24,12 @@ def _spline(alpha: float) -> Floats:
     return interpolate.CubicSpline(np.arange(_PIECES + 1), values).c
 
 
+@lru_cache(maxsize=16)
+def _splines(alphas: tuple[float, ...]) -> Floats:
+    """The pieces for each of `alphas`, end to end."""
+    return np.hstack([_spline(alpha) for alpha in alphas])
+
+
 def by_gammas(uniforms: Floats, alphas: tuple[float, ...], which: Integers | int = 0) -> Floats:
     """Rows along the first axis, in which each entry has the concentration `alphas[which]`."""
     from scipy import special
@@ -33,7 +38,7 @@ def by_gammas(uniforms: Floats, alphas: tuple[float, ...], which: Integers | int
     piece = place.astype(np.intp).clip(0, _PIECES - 1)  # SciPy's own evaluation would search for it
     place -= piece
     piece += _PIECES * which
-    highest, *lower = np.hstack([_spline(alpha) for alpha in alphas])
+    highest, *lower = _splines(alphas)
     logs = highest.take(piece)
     for coefficients in lower:
         logs *= place

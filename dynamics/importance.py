@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dynamics import dirichlet
+from dynamics import dirichlet, windows
 from dynamics.arrays import Floats
 from dynamics.priors import DirichletPrior, Prior, RegularPrior
 from dynamics.problem import Problem
@@ -32,7 +32,7 @@ class EdgeHeavy:
         contexts = self.states**self.order
         self.dimension = 1 + contexts * self.states
         each, source = np.arange(contexts)[:, None, None], np.arange(contexts)[:, None]
-        target = (source * self.states + np.arange(self.states)) % contexts
+        target = windows.following(np.arange(contexts), self.states, contexts)
         cuts = [(target == each) & (source != each), (source == each) & (target != each)]
         masks = np.concatenate([np.zeros_like(cuts[0][:1]), np.ones_like(cuts[0][:1]), *cuts])
         sizes = masks.sum(axis=(1, 2), keepdims=True)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics import chains, checks, priors, rejection
+from dynamics import chains, checks, priors, rejection, windows
 from dynamics.arrays import Floats, batch_last
 from dynamics.reduced.models import FirstOrderModel, HigherOrderModel, ReducedModel
 
@@ -122,4 +122,4 @@ class Problem:
 
     def next_contexts(self, contexts: np.ndarray) -> np.ndarray:
         """The context that each value of x_T makes of each of `contexts`, along a new last axis."""
-        return (contexts[..., None] * self.states + np.arange(self.states)) % self.contexts
+        return windows.following(contexts, self.states, self.contexts)

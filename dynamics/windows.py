@@ -24,6 +24,11 @@ def every(states: int, span: int) -> Integers:
     return tokens(np.arange(states**span), states, span)
 
 
+def following(numbers: Integers, states: int, count: int) -> Integers:
+    """The window that each next token makes of each of `numbers`, along a new last axis. There are `count` windows."""
+    return (numbers[..., None] * states + np.arange(states)) % count
+
+
 def contexts(sequences: Integers, states: int, order: int) -> Integers:
     """The number of the `order` tokens that end at each position, or -1 where there are fewer."""
     numbers = np.zeros(sequences.shape, dtype=np.intp)

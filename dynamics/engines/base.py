@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -133,5 +134,9 @@ class UnbiasedEngine(Engine):
         """Independent estimates of the columns of `rows`, or a single exact one."""
 
     def estimate(self, p: Floats, a: float, seed: int) -> Estimate:
+        return self.summarised(lambda: self.replicates(p, a, seed))
+
+    def summarised(self, replicates: Callable[[], Floats]) -> Estimate:
+        """The estimate from `replicates()`. An overflow there ends in `package`'s error, not in a warning."""
         with np.errstate(all="ignore"):
-            return self.package(*summarise(self.replicates(p, a, seed)))
+            return self.package(*summarise(replicates()))

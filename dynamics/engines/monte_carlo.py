@@ -7,7 +7,7 @@ import numpy as np
 
 from dynamics import chains, sampling
 from dynamics.arrays import Floats
-from dynamics.averaging import Control, replicate_means, summarise
+from dynamics.averaging import Control, replicate_means
 from dynamics.draws import REPLICATES, Draws
 from dynamics.engines.base import Estimate, UnbiasedEngine, rows
 from dynamics.engines.control import COUNT_FEATURES, count_features, limit_control
@@ -132,5 +132,4 @@ class MonteCarlo(UnbiasedEngine):
         if not self.tallied or abs(a) > SAFE_A or entries > _KEPT_ENTRIES:
             return self.estimate(p, a, seed)
         self._kept = {seed: self._kept.get(seed, {})}
-        with np.errstate(all="ignore"):
-            return self.package(*summarise(self.replicates(p, a, seed, self._kept[seed])))
+        return self.summarised(lambda: self.replicates(p, a, seed, self._kept[seed]))
