@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from experiments import cli, commands
-from experiments.sweeps import grid
+from induction import cli, commands
+from induction.sweeps import grid
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,7 +27,7 @@ def test_python_blocks_run_in_order(page, tmp_path, monkeypatch, capsys):
     assert len(names) > 1
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "docs" / "examples").glob("*.py")), ids=lambda script: script.name)
+@pytest.mark.parametrize("script", sorted((ROOT / "experiments").glob("*.py")), ids=lambda script: script.name)
 def test_example_scripts_run(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(script), run_name="__main__")
@@ -44,7 +44,7 @@ def test_command_lines_parse(induction, monkeypatch):
 
 
 def test_the_example_sweep_is_the_grid_of_the_bound():
-    cells = grid.read(ROOT / "docs" / "examples" / "bound_grid.toml")
+    cells = grid.read(ROOT / "experiments" / "bound_grid.toml")
     assert len({(cell.settings.gamma, cell.settings.states) for cell in cells}) == len(cells) == 12
 
 

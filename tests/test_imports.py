@@ -27,7 +27,7 @@ def test_help_and_refusals_load_no_heavy_library(tmp_path):
     script = f"""
 import sys
 from typer.testing import CliRunner
-from experiments import cli
+from induction import cli
 print(*(CliRunner().invoke(cli.application(), words.split()).exit_code for words in {list(QUICK)}))
 print(*{HEAVY} & set(sys.modules))
 """
@@ -44,7 +44,7 @@ def test_importing_changes_no_global_setting():
 import jax, matplotlib
 def settings(): return repr(jax.config.values), repr(matplotlib.rcParams.copy())
 before = settings()
-import dynamics, theory, experiments.cli, paper_figs.style
+import dynamics, theory, induction.cli, paper_figs.style
 [getattr(package, name) for package in (dynamics, dynamics.transformer, theory) for name in package.__all__]
 print(before == settings())
 """

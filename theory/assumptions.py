@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics import priors
-from dynamics.kernels import row_spread
+from dynamics.data import priors
+from dynamics.data.finite import FinitePrior
+from dynamics.data.kernels import row_spread
 
 _SMALLEST_GAMMA = 1e-9
 _MEAN_TOLERANCE = 1e-6
@@ -27,7 +28,7 @@ def check_assumptions(prior: priors.Prior) -> Assumptions:
     elif isinstance(prior, priors.DirichletPrior):
         failures.append("positive transitions: Dirichlet entries come arbitrarily close to 0")
         failures.append("non-degeneracy: Dirichlet rows come arbitrarily close to each other")
-    elif isinstance(prior, priors.FinitePrior):
+    elif isinstance(prior, FinitePrior):
         floors, spreads = prior.states * prior.kernels.min(axis=(1, 2)), row_spread(prior.kernels)
         gamma = float(min(floors.min(), spreads.min()))
         if floors.min() < _SMALLEST_GAMMA:

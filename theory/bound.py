@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dynamics
-from dynamics import checks
-from dynamics.arrays import Floats
-from dynamics.progress import Progress, silent
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics._support.progress import Progress, silent
 from theory import verdict
 from theory.assumptions import Assumptions, check_assumptions
 from theory.rates import sharp_constant

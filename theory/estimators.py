@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics import checks, windows
-from dynamics.arrays import Floats, Integers
-from dynamics.priors import DirichletPrior, FinitePrior, Prior
+from dynamics._support import checks
+from dynamics._support.arrays import Floats, Integers
+from dynamics.data import windows
+from dynamics.data.finite import FinitePrior
+from dynamics.data.priors import DirichletPrior, Prior
 
 
 def follower_counts(tokens: ArrayLike, states: int, order: int) -> Floats:

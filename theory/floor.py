@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from dynamics import chains, checks, counting, sampling, windows
-from dynamics.arrays import Floats, batch_last
-from dynamics.averaging import Value, replicate_means, summarise
-from dynamics.draws import Draws
+from dynamics._support import checks
+from dynamics._support.arrays import Floats, batch_last
+from dynamics.data import chains, counting, sampling, windows
+from dynamics.data.averaging import Value, replicate_means, summarise
+from dynamics.data.draws import Draws
+from dynamics.data.finite import FinitePrior
+from dynamics.data.priors import DirichletPrior
+from dynamics.data.problem import Problem
 from dynamics.engines.monte_carlo import MAX_LENGTH
-from dynamics.priors import DirichletPrior, FinitePrior
-from dynamics.problem import Problem
 from theory.estimators import posterior
 
 _IMPOSSIBLE = -1e200

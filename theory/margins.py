@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics import checks, windows
-from dynamics.arrays import Floats
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics.data import windows
 from dynamics.reduced.models import normalise
 
 MAX_CONTEXTS = 256

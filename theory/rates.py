@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dynamics import chains, checks, signals
-from dynamics.arrays import Floats
-from dynamics.averaging import Value, replicate_means, summarise
-from dynamics.draws import Draws
-from dynamics.priors import DirichletPrior
-from dynamics.problem import MAX_WINDOW, Problem
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics.data import chains, signals
+from dynamics.data.averaging import Value, replicate_means, summarise
+from dynamics.data.draws import Draws
+from dynamics.data.priors import DirichletPrior
+from dynamics.data.problem import MAX_WINDOW, Problem
 
 
 def _samples(problem: Problem, samples: int | None) -> int:

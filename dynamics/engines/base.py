@@ -8,11 +8,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.arrays import Floats
-from dynamics.averaging import summarise
-from dynamics.priors import FinitePrior
-from dynamics.problem import Problem
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics.data.averaging import summarise
+from dynamics.data.finite import FinitePrior
+from dynamics.data.problem import Problem
 
 MAX_SAMPLES = 2**30
 MAX_SECONDS = 3600.0

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from dynamics import chains, counting
-from dynamics.arrays import Floats, Integers
-from dynamics.averaging import Control, replicate_means
-from dynamics.draws import Draws
+from dynamics._support.arrays import Floats, Integers
+from dynamics.data import chains, counting
+from dynamics.data.averaging import Control, replicate_means
+from dynamics.data.draws import Draws
+from dynamics.data.priors import RegularPrior
+from dynamics.data.problem import MAX_CONTEXTS, Problem
 from dynamics.engines import stationary
-from dynamics.priors import RegularPrior
-from dynamics.problem import MAX_CONTEXTS, Problem
 from dynamics.reduced.lag_means import LagMeans
 
 COUNT_FEATURES = 5

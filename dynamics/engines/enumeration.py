@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from dynamics import chains, parallel, windows
-from dynamics.arrays import Floats, Integers
-from dynamics.averaging import replicate_means
-from dynamics.draws import REPLICATES, Draws
+from dynamics._support import parallel
+from dynamics._support.arrays import Floats, Integers
+from dynamics.data import chains, windows
+from dynamics.data.averaging import replicate_means
+from dynamics.data.draws import REPLICATES, Draws
+from dynamics.data.priors import DirichletPrior
 from dynamics.engines.base import UnbiasedEngine, rows
-from dynamics.priors import DirichletPrior
 from dynamics.reduced.network import Network, sequence_seconds
 
 MAX_SEQUENCES = 2**22

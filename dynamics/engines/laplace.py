@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics.arrays import Floats, Integers
-from dynamics.compiling import compiled
+from dynamics._support.arrays import Floats, Integers
+from dynamics._support.compiling import compiled
 from dynamics.engines.base import OutOfReach
 
 LANES = 40

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics import priors, rejection, signals
-from dynamics.arrays import Floats
-from dynamics.averaging import summarise
+from dynamics._support.arrays import Floats
+from dynamics.data import rejection, signals
+from dynamics.data.averaging import summarise
+from dynamics.data.finite import FinitePrior
+from dynamics.data.problem import Problem
 from dynamics.engines.base import Engine, Estimate
-from dynamics.problem import Problem
 from dynamics.reduced.lag_means import LagMeans
 
 _MOST_UNMIXED = 0.25
@@ -49,7 +50,7 @@ class Linear(Engine):
             raise self.refusal("expands the first-order model only", "monte-carlo, or transfer at T = ∞")
         if not problem.infinite:
             pilot = rejection.sample_kernels(prior, min(256, 2**20 // prior.states**2), np.random.default_rng(0))
-            kernels = prior.kernels if isinstance(prior, priors.FinitePrior) else pilot
+            kernels = prior.kernels if isinstance(prior, FinitePrior) else pilot
             if (share := signals.unmixed_share(problem, kernels)) > _MOST_UNMIXED:
                 cause = (
                     f"needs chains that mix within T steps, and these are still {share:.2f} from their stationary law"

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics import chains, sampling
-from dynamics.arrays import Floats
-from dynamics.averaging import Control, replicate_means
-from dynamics.draws import REPLICATES, Draws
+from dynamics._support.arrays import Floats
+from dynamics.data import chains, sampling
+from dynamics.data.averaging import Control, replicate_means
+from dynamics.data.draws import REPLICATES, Draws
+from dynamics.data.finite import FinitePrior
+from dynamics.data.priors import RegularPrior
 from dynamics.engines.base import Estimate, UnbiasedEngine, rows
 from dynamics.engines.control import COUNT_FEATURES, count_features, limit_control
-from dynamics.priors import FinitePrior, RegularPrior
 from dynamics.reduced import tallies
 from dynamics.reduced.layer_two import SAFE_A
 from dynamics.reduced.network import Network, sequence_seconds

@@ -5,13 +5,13 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from dynamics import checks
+from dynamics._support import checks
+from dynamics.data.problem import Problem
 from dynamics.engines.base import Engine, Estimate, OutOfReach
 from dynamics.engines.enumeration import Enumeration
 from dynamics.engines.linear import Linear
 from dynamics.engines.monte_carlo import MonteCarlo
 from dynamics.engines.transfer import Transfer
-from dynamics.problem import Problem
 
 ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in (Enumeration, Transfer, Linear, MonteCarlo)}
 

@@ -6,10 +6,10 @@ Both take kernels (contexts, S, count) and their stationary laws, and return one
 import numpy as np
 from scipy.special import softmax
 
-from dynamics import chains
-from dynamics.arrays import Floats
+from dynamics._support.arrays import Floats
+from dynamics.data import chains
+from dynamics.data.problem import Problem
 from dynamics.engines.base import rows
-from dynamics.problem import Problem
 from dynamics.reduced.layer_one import close_gradient
 from dynamics.reduced.layer_two import cross_entropy
 from dynamics.reduced.tables import attention_table

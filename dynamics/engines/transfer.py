@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from dynamics import chains
-from dynamics.arrays import Floats
-from dynamics.averaging import replicate_means
-from dynamics.draws import Draws
+from dynamics._support.arrays import Floats
+from dynamics.data import chains
+from dynamics.data.averaging import replicate_means
+from dynamics.data.draws import Draws
+from dynamics.data.problem import Problem
 from dynamics.engines import laplace, stationary
 from dynamics.engines.base import UnbiasedEngine, rows
 from dynamics.engines.control import fewest_kernels, limit_control
-from dynamics.problem import Problem
 from dynamics.reduced.tables import position_table
 
 MAX_TABLE = 2**25

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from dynamics import checks
-from dynamics.arrays import Floats, Integers
-from dynamics.problem import Problem
+from dynamics._support import checks
+from dynamics._support.arrays import Floats, Integers
+from dynamics.data.problem import Problem
 from dynamics.reduced.models import normalise
 from dynamics.reduced.network import Network
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dynamics.arrays import Floats
-from dynamics.compiling import compiled
+from dynamics._support.arrays import Floats
+from dynamics._support.compiling import compiled
 from dynamics.reduced.layer_one import close_gradient
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 from scipy.special import softmax
 
-from dynamics.arrays import Floats
+from dynamics._support.arrays import Floats
 
 _WIDEST_SHIFTED = 8
 _LOGIT_GAP = 8.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamics.arrays import Floats
+from dynamics._support.arrays import Floats
 
 SAFE_A = 100
 """Scores lie in [0, 1], so up to this |a| no weight exp(a·score) can overflow or vanish."""

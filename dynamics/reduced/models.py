@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from dynamics.arrays import Floats
+from dynamics._support.arrays import Floats
 
 Scores = tuple[Floats, Floats, Callable[[Floats, Floats], tuple[Floats, Floats]]]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dynamics.arrays import Floats, Integers
+from dynamics._support.arrays import Floats, Integers
 from dynamics.reduced.layer_one import LayerOne
 from dynamics.reduced.layer_two import LayerTwo
 from dynamics.reduced.models import ReducedModel

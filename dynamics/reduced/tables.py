@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
-from dynamics import windows
-from dynamics.arrays import Floats
+from dynamics._support.arrays import Floats
+from dynamics.data import windows
 from dynamics.reduced.layer_one import close_gradient
 from dynamics.reduced.models import ReducedModel, normalise
 

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from dynamics import counting, windows
-from dynamics.arrays import Floats, Integers
+from dynamics._support.arrays import Floats, Integers
+from dynamics.data import counting, windows
 from dynamics.reduced.layer_two import cross_entropy
 from dynamics.reduced.models import FirstOrderModel
 from dynamics.reduced.tables import position_table

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from dynamics.arrays import Floats, Integers
+from dynamics._support.arrays import Floats, Integers
 
 KEPT_LAGS = 4097
 """A history holds p and the attention for at most this many lags."""

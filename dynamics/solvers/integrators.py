@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dynamics.arrays import Floats
+from dynamics._support.arrays import Floats
 from dynamics.solvers.system import Diverged, System
 
 Path = Iterator[tuple[float, Floats]]

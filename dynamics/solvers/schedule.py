@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynamics import checks, signals
-from dynamics.arrays import Floats
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics.data import signals
+from dynamics.data.problem import Problem
 from dynamics.engines.base import MAX_SECONDS, Engine
-from dynamics.problem import Problem
 from dynamics.reduced.lag_means import LagMeans
 from dynamics.solvers.stage_engines import training_engine
 from dynamics.solvers.system import Moves

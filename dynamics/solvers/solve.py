@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics import checks
-from dynamics.arrays import Floats
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics._support.progress import Progress, silent
+from dynamics.data.problem import Problem
 from dynamics.engines.base import Quantities
-from dynamics.problem import Problem
-from dynamics.progress import Progress, silent
 from dynamics.reduced.inspection import lag_weights
 from dynamics.solvers import schedule
 from dynamics.solvers.history import History

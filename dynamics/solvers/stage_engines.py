@@ -5,13 +5,13 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynamics import checks
-from dynamics.arrays import Floats
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics.data.problem import Problem
 from dynamics.engines.base import Engine, Estimate, OutOfReach
 from dynamics.engines.control import fewest_kernels
 from dynamics.engines.monte_carlo import MonteCarlo
 from dynamics.engines.selection import make_engine
-from dynamics.problem import Problem
 from dynamics.reduced.inspection import lag_weights
 from dynamics.solvers.system import Moves
 

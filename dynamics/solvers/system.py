@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.arrays import Floats
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics.data.problem import Problem
 from dynamics.engines.base import Engine, Estimate
 from dynamics.engines.selection import make_engine
-from dynamics.problem import Problem
 
 Moves = Literal["p", "a", "both"]
 _LARGEST = 1e9

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from dynamics.arrays import Floats
-from dynamics.compiling import compiled
+from dynamics._support.arrays import Floats
+from dynamics._support.compiling import compiled
 from dynamics.engines.base import Engine, Estimate
 from dynamics.solvers.system import System, require_bounded
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynamics.arrays import Floats
+from dynamics._support.arrays import Floats
+from dynamics._support.progress import Progress
+from dynamics.data.problem import Problem
 from dynamics.engines.base import Engine, Estimate
-from dynamics.problem import Problem
-from dynamics.progress import Progress
 from dynamics.reduced.inspection import lag_weights
 from dynamics.solvers import integrators
 from dynamics.solvers.history import KEPT_LAGS, Thinning

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from dynamics import DirichletPrior, FinitePrior, Problem, RegularPrior, gradient, make_engine, parallel
+from dynamics import DirichletPrior, FinitePrior, Problem, RegularPrior, gradient, make_engine
+from dynamics._support import parallel
 
 SEEDS = 200
 
@@ -82,7 +83,7 @@ def test_higher_order_sequences_approach_the_infinite_limit(states, order, windo
 
 
 def test_the_variance_is_far_below_that_of_plain_sampling():
-    from experiments.benchmarks import baseline
+    from induction.benchmarks import baseline
 
     problem, p = Problem(RegularPrior(3, 0.3), 511), np.log(511) * np.eye(512)[1]
     plain = baseline.variance(problem, p, 1.0, False, "grad_p", 300)

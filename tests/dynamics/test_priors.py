@@ -6,10 +6,10 @@ from scipy import special, stats
 
 import dynamics
 import theory
-from dynamics import chains, sampling
-from dynamics.averaging import replicate_means, summarise
-from dynamics.draws import Draws
-from dynamics.importance import EdgeHeavy
+from dynamics.data import chains, sampling
+from dynamics.data.averaging import replicate_means, summarise
+from dynamics.data.draws import Draws
+from dynamics.data.importance import EdgeHeavy
 
 
 @pytest.mark.parametrize("alpha", [0.05, 1.0, 3.0])

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import paper_figs
-from experiments import store, studies
-from experiments.studies import bound_grid, circuits, gradients, higher_order, lookup, plateau, separation, solvers
+from induction import store, studies
+from induction.studies import bound_grid, circuits, gradients, higher_order, lookup, plateau, separation, solvers
 
 
 @pytest.fixture(autouse=True)

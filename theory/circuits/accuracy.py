@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynamics import checks
+from dynamics._support import checks
 
 TOLERANCE = 1e-8
 ROUNDING = float(np.finfo(np.float64).eps)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dynamics.arrays import Floats
-from dynamics.transformer import Architecture
+from dynamics._support.arrays import Floats
+from dynamics.models.transformer import Architecture
 
 MAX_LENGTH = 2**16
 

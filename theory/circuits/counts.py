@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics import checks
+from dynamics._support import checks
 from theory.circuits.kgram import CONSTRUCTIONS, kgram_transformer
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.arrays import Floats
-from dynamics.transformer import Architecture, Layer, Transformer
-from dynamics.transformer.tasks import Layout
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics.models.transformer import Architecture, Layer, Transformer
+from dynamics.models.transformer.tasks import Layout
 from theory.circuits import blueprint, fourier
 from theory.circuits.accuracy import TOLERANCE, Accuracy
 from theory.circuits.blueprint import route

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.arrays import Floats
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
 
 MAX_SYMBOLS = 2**14
 MAX_FREQUENCIES = 256

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.arrays import Integers
-from dynamics.transformer import tasks
+from dynamics._support import checks
+from dynamics._support.arrays import Integers
+from dynamics.models.transformer import tasks
 from theory.circuits.fourier import choose_frequencies, deficits
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.transformer import Architecture, Layer, Sublayer, Transformer
+from dynamics._support import checks
+from dynamics.models.transformer import Architecture, Layer, Sublayer, Transformer
 from theory.circuits import blueprint, fourier
 from theory.circuits.accuracy import TOLERANCE, Accuracy
 from theory.circuits.blueprint import route

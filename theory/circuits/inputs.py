@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from dynamics import windows
-from dynamics.arrays import Integers
-from dynamics.transformer import tasks
+from dynamics._support.arrays import Integers
+from dynamics.data import windows
+from dynamics.models.transformer import tasks
 
 
 def longest_exhaustive(states: int, budget: int) -> int:

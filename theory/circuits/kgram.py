@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.arrays import Floats
-from dynamics.transformer import Architecture, Layer, Sublayer, Transformer
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics.models.transformer import Architecture, Layer, Sublayer, Transformer
 from theory.circuits import blueprint
 from theory.circuits.accuracy import TOLERANCE, Accuracy
 from theory.circuits.blueprint import route

@@ -3,8 +3,8 @@
 import numpy as np
 
 import theory
-from dynamics.arrays import Floats, Integers
-from dynamics.transformer import Transformer, tasks
+from dynamics._support.arrays import Floats, Integers
+from dynamics.models.transformer import Transformer, tasks
 
 
 def kgram_error(model: Transformer, tokens: Integers, order: int) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamics.transformer import Transformer
+from dynamics.models.transformer import Transformer
 from theory.circuits.induction import induction_transformer
 from theory.circuits.inputs import probes
 from theory.circuits.kgram import kgram_temperature, kgram_transformer

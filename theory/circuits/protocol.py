@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dynamics import checks
-from dynamics.arrays import Floats, Integers
-from dynamics.transformer import Transformer
+from dynamics._support import checks
+from dynamics._support.arrays import Floats, Integers
+from dynamics.models.transformer import Transformer
 
 Task = Literal["induction", "dictionary"]
 

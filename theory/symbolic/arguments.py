@@ -4,8 +4,8 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from dynamics import checks
-from dynamics.problem import Query
+from dynamics._support import checks
+from dynamics.data.problem import Query
 
 MAX_SEQUENCES = 243
 MAX_LAGS = 32

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Expr, ImmutableMatrix, IndexedBase, Integer, Rational, Symbol, cancel, eye, nan, oo, sympify
 
-from dynamics import checks
+from dynamics._support import checks
 
 from . import notation
 from .equations import MAX_TERMS, Values

@@ -8,8 +8,8 @@ from typing import Any
 
 from sympy import Add, Expr, Integer, Mul, Rational, Symbol, exp, factor_terms, log, oo
 
-from dynamics import checks
-from dynamics.problem import Start
+from dynamics._support import checks
+from dynamics.data.problem import Start
 
 from . import arguments, inputs, notation
 from .derivation import Derivation, Note, Step, say

@@ -2,7 +2,7 @@ import literal_transformer
 import numpy as np
 import pytest
 
-from dynamics.transformer import Architecture, Layer, Sublayer, Transformer
+from dynamics.models.transformer import Architecture, Layer, Sublayer, Transformer
 
 PAPER = (Sublayer(),) * 3
 STANDARD = (Sublayer(norm="input", hidden=7), Sublayer(relu=False, norm="none"))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies
 
 import dynamics
-from dynamics.transformer import tasks
+from dynamics.models.transformer import tasks
 
 
 def test_the_published_induction_example():

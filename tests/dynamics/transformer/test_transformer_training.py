@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 import dynamics
-from dynamics import parallel, transformer
-from dynamics.transformer import Architecture, Layer, Optimiser, Sublayer, Transformer, tasks, training
+from dynamics import transformer
+from dynamics._support import parallel
+from dynamics.models.transformer import Architecture, Layer, Optimiser, Sublayer, Transformer, tasks, training
 
 ARCHITECTURE = Architecture(2, 2, 4, 99, (Layer(1, (Sublayer(),)), Layer()), final_norm=True)
 MODEL = Transformer.random(ARCHITECTURE, np.random.default_rng(0))

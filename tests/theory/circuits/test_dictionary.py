@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from dynamics.transformer import tasks
+from dynamics.models.transformer import tasks
 from theory import circuits
 from theory.circuits import inputs, measures
 

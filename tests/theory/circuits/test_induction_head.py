@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import theory
-from dynamics import windows
+from dynamics.data import windows
 from theory.circuits import inputs, measures, precision
 
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 
 import dynamics
 import theory
-from dynamics import windows
+from dynamics.data import windows
 from theory import circuits
 from theory.circuits import inputs, measures, precision
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import theory
-from dynamics import windows
-from dynamics.transformer import Architecture, Layer, Sublayer, Transformer
+from dynamics.data import windows
+from dynamics.models.transformer import Architecture, Layer, Sublayer, Transformer
 from theory.circuits import IndexProtocol
 
 ONE_HEAD = Layer()

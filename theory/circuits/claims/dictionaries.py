@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.transformer import Transformer, tasks
+from dynamics._support import checks
+from dynamics.models.transformer import Transformer, tasks
 from theory.circuits import inputs, measures
 from theory.circuits.accuracy import TOLERANCE
 from theory.circuits.claims.result import Result, worst

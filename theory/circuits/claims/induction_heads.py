@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dynamics.transformer import Transformer
+from dynamics.models.transformer import Transformer
 from theory.circuits import measures
 from theory.circuits.accuracy import TOLERANCE
 from theory.circuits.claims.result import Result, worst

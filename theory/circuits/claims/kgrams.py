@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import dynamics
-from dynamics.transformer import Transformer
+from dynamics.models.transformer import Transformer
 from theory.circuits import inputs, measures, precision
 from theory.circuits.accuracy import TOLERANCE
 from theory.circuits.claims.result import Result, worst

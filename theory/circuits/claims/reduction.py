@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dynamics import checks
-from dynamics.transformer import Architecture, Layer, Sublayer, Transformer, tasks
-from dynamics.transformer.architecture import Positions
+from dynamics._support import checks
+from dynamics.models.transformer import Architecture, Layer, Sublayer, Transformer, tasks
+from dynamics.models.transformer.architecture import Positions
 from theory.circuits.accuracy import ROUNDING
 from theory.circuits.claims.result import Result, worst
 from theory.circuits.protocol import Counterexample, IndexProtocol, Task

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynamics import windows
+from dynamics.data import windows
 from theory.circuits import inputs
 
 EXHAUSTIVE = 4096

@@ -1,0 +1,1 @@
+"""What every folder needs: argument checks, array types, threads, compilation and progress."""

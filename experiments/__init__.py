@@ -1,5 +1,0 @@
-"""Running things: the command line, stored runs, sweeps, training jobs and benchmarks."""
-
-from experiments.store import Record, load
-
-__all__ = ["Record", "load"]

@@ -1,6 +1,0 @@
-"""`python -m experiments` is `induction`."""
-
-from experiments.cli import main
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,47 @@
+"""Measure speed and memory, against a dense autodiff baseline. Run it on an otherwise idle machine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from dynamics._support.progress import Progress
+from induction import terminal
+from induction.store import Record
+
+Part = Literal["commands", "targets", "general", "lengths", "memory"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    parts: Annotated[list[Part] | None, Argument(help="Tables to measure.", show_default="all")] = None
+    seeds: Annotated[int, Option(min=2, help="Seeds behind each variance.")] = 32
+
+
+def run(settings: Settings, out: Path, progress: Progress) -> Record:
+    from induction.benchmarks import accuracy, command_line, scaling
+
+    parts: dict[str, tuple[Callable[[Any], dict[str, Any]], Sequence[Any]]] = {
+        # Commands come first, because a child's peak memory starts at its parent's.
+        "commands": (command_line.measure, command_line.COMMANDS),
+        "targets": (partial(accuracy.measure, seeds=settings.seeds), accuracy.TARGETS),
+        "general": (partial(accuracy.measure, seeds=settings.seeds), accuracy.GENERAL),
+        "lengths": (scaling.by_length, scaling.LENGTHS),
+        "memory": (scaling.by_samples, scaling.SAMPLE_COUNTS),
+    }
+    tables: dict[str, list[dict[str, Any]]] = {name: [] for name in parts if name in (settings.parts or parts)}
+    for name, rows in tables.items():
+        measure, cases = parts[name]
+        for case in cases:
+            progress(name, len(rows) / len(cases))
+            rows.append(measure(case))
+    return Record("benchmark", asdict(settings), tables)
+
+
+def report(record: Record) -> Iterator[object]:
+    for name, rows in record.summary.items():
+        yield name
+        yield terminal.table([key.replace("_", " ") for key in rows[0]], (list(row.values()) for row in rows))

@@ -1,0 +1,102 @@
+"""Train over lengths and judge Theorem 4: holds (status 0), violated (1) or vacuous (3)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+import theory
+from dynamics._support import checks
+from dynamics._support.progress import Progress
+from induction import problems, terminal
+from induction.store import Record
+
+_STATUS = {"violated": 1, "vacuous": 3}
+_MOST_LENGTHS = 1000
+
+
+@dataclass(frozen=True)
+class Settings(problems.ProblemSettings):
+    length: Annotated[float, Option(metavar="T", help="The longest length.")] = 2**20
+    shortest: Annotated[int, Option(help="No length is shorter than this.")] = 16
+    factor: Annotated[float, Option(help="The ratio of one length to the last.")] = 2
+    c: Annotated[float, Option(help="The c of log(T+1)/(T+1)^(cγ).")] = 1.0
+    method: Annotated[problems.Method, Option(help="Gradient descent or its flow.")] = "flow"
+    engine: Annotated[problems.EngineName | None, Option(help="Engine of both stages.")] = None
+    samples: Annotated[int | None, Option(help="Kernels or sequences behind each kl.")] = None
+
+    def lengths(self) -> list[int]:
+        """The geometric grid that ends at `length`."""
+        longest, shortest = checks.integer("length", self.length, 2), checks.integer("shortest", self.shortest, 2)
+        count = 1 + math.floor(math.log(longest / shortest, checks.real("factor", self.factor, above=1)) + 1e-9)
+        if not 4 <= count <= _MOST_LENGTHS:
+            raise ValueError(
+                f"That grid has {max(count, 0)} lengths, and the check takes 4 to {_MOST_LENGTHS}; "
+                "change --length, --shortest or --factor."
+            )
+        return sorted({round(longest / self.factor**step) for step in range(count)})
+
+
+def run(settings: Settings, out: Path, progress: Progress) -> Record:
+    lengths, problem = settings.lengths(), settings.make_problem()
+    passed = {
+        name: getattr(settings, name) for name in ("query", "start", "eps", "method", "window", "engine", "samples")
+    }
+    check = theory.check_bound(problem.prior, lengths, settings.c, seed=settings.seed, progress=progress, **passed)
+    trained, judgement, gamma = check.trained, check.trained.judgement, check.assumptions.gamma
+    constant, constant_error = check.sharp_constant or (math.nan, math.nan)
+    summary = {
+        "verdict": check.verdict,
+        "status": _STATUS.get(check.verdict, 0),
+        "explanation": judgement and str(judgement),
+        "gamma": gamma,
+        "failed_assumptions": check.assumptions.failures,
+        "constant": judgement and judgement.constant,
+        "largest_c": gamma and theory.largest_c(lengths, trained.kl, gamma, trained.stderr),
+        "exponent": check.exponent.value,
+        "exponent_interval": {"low": check.exponent.low, "high": check.exponent.high},
+        "sharp_constant": constant,
+        "sharp_constant_stderr": constant_error,
+        "length_times_kl": lengths[-1] * trained.kl[-1],
+        "controls": {name: series.verdict for name, series in check.controls.items()},
+        "lengths": lengths,
+        "kl": trained.kl,
+        "kl_stderr": trained.stderr,
+        "excess": check.excess,
+        "bound": judgement and judgement.bound,
+        "a": check.a,
+    }
+    controls = np.array([(series.kl, series.stderr) for series in check.controls.values()])
+    arrays = {"control_kl": controls[:, 0], "control_stderr": controls[:, 1], **problems.kernel_arrays(problem.prior)}
+    return Record("bound", {**settings.resolved(problem), "eps": settings.eps}, summary, arrays, ("bound",))
+
+
+def report(record: Record) -> Iterator[object]:
+    summary, applies = record.summary, record.summary["bound"] is not None
+    kl = summary["kl"]
+    columns = {
+        "T": summary["lengths"],
+        "excess": summary["excess"],
+        "kl": map(terminal.with_error, kl, summary["kl_stderr"]),
+        **({"C·B(T)": summary["bound"]} if applies else {}),
+        "T·kl": kl * summary["lengths"],
+        "a": summary["a"],
+    }
+    yield problems.describe(record.settings)
+    yield terminal.table(list(columns), zip(*columns.values(), strict=True))
+    low, high = summary["exponent_interval"].values()
+    yield f"Exponent of kl on the longer half: {summary['exponent']:.4f} (95% interval {low:.4f} to {high:.4f})"
+    constant = summary["sharp_constant"]
+    sharp = terminal.with_error(constant, summary["sharp_constant_stderr"]) if math.isfinite(constant) else "not finite"
+    yield f"T·kl at the longest length: {summary['length_times_kl']:.4f}; the sharp constant K is {sharp}"
+    if not applies:
+        yield "Theorem 4 does not cover this prior, so there is no verdict. These assumptions fail:"
+        yield from (f"  - {failure}" for failure in summary["failed_assumptions"])
+        return
+    yield f"c = {record.settings['c']:g}, γ = {summary['gamma']:.4g}, C = {summary['constant']:.4g}"
+    yield "Controls: " + ", ".join(f"{name} {verdict}" for name, verdict in summary["controls"].items())
+    yield f"Verdict: {summary['explanation']}"

@@ -1,0 +1,82 @@
+"""A sweep file as a list of checked cells."""
+
+import hashlib
+import itertools
+import math
+import tomllib
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from induction import commands, store
+from induction.names import known
+
+COMMANDS = ("solve", "bound", "train")
+MAX_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run of a sweep.
+
+    Attributes:
+        given: the keys that the file sets, with this cell's values.
+        files: the contents of each input file, by key, so that workers need no shared disk.
+    """
+
+    command: str
+    settings: Any
+    given: dict[str, Any]
+    files: dict[str, bytes]
+
+    @property
+    def name(self) -> str:
+        """Its folder's name, from what it computes: the settings that differ from the defaults, and its input files."""
+        defaults = asdict(type(self.settings)())
+        changed = {key: value for key, value in asdict(self.settings).items() if value != defaults[key]}
+        changed |= {key: hashlib.sha256(content).hexdigest() for key, content in self.files.items()}
+        return f"{self.command}-{store.digest(changed, 12)}"
+
+
+def _cells(document: dict[str, Any], folder: Path) -> list[Cell]:
+    if "command" not in [known("top-level key", key, ("command", "settings", "grid")) for key in document]:
+        raise ValueError('It names no command; begin it with command = "solve", "bound" or "train".')
+    command = known("command", document["command"], COMMANDS)
+    kind = commands.get(command).Settings
+    tables = [document.get(name, {}) for name in ("settings", "grid")]
+    if not all(isinstance(table, dict) for table in tables):
+        raise ValueError("settings and grid are tables; write them as [settings] and [grid].")
+    keys = [field.name for field in fields(kind)]
+    fixed, grid = ({known(f"{command} key", key, keys): value for key, value in table.items()} for table in tables)
+    for key, values in grid.items():
+        if key in fixed or not isinstance(values, list) or not values:
+            raise ValueError(f"[grid] {key} must be a list of values, such as [2, 3], and not be in [settings] too.")
+    if (count := math.prod(map(len, grid.values()))) > MAX_CELLS:
+        raise ValueError(f"The grid has {count:,} cells; split it into sweeps of at most {MAX_CELLS:,}.")
+    adapter, cells = pydantic.TypeAdapter(kind), []
+    contents: dict[Path, bytes] = {}
+    for values in itertools.product(*grid.values()):
+        given = {**dict(zip(grid, values, strict=True)), **fixed}
+        try:
+            settings = adapter.validate_python(given)
+        except pydantic.ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))} = {e['input']!r}: {e['msg']}" for e in error.errors())
+            raise ValueError("; ".join(faults) + ".") from error
+        paths = {key: folder / value for key, value in vars(settings).items() if isinstance(value, Path)}
+        contents |= {path: path.read_bytes() for path in paths.values() if path not in contents}
+        cells.append(Cell(command, settings, given, {key: contents[path] for key, path in paths.items()}))
+    return cells
+
+
+def read(path: Path) -> list[Cell]:
+    """Every cell of the sweep in `path`. Paths inside it are relative to its folder."""
+    try:
+        return _cells(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+    except OSError as error:
+        raise ValueError(f"Cannot read {error.filename} ({error.strerror}); check the path.") from error
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise ValueError(f"{path} is not valid TOML ({error}); correct it, and save it as UTF-8.") from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error

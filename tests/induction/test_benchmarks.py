@@ -1,0 +1,32 @@
+import math
+
+import numpy as np
+import pytest
+
+import dynamics
+from induction.benchmarks import accuracy, baseline, command_line, scaling
+
+
+@pytest.mark.parametrize(("norm", "of", "tuned"), [(False, "grad_p", False), (True, "grad_a", True)])
+def test_the_baseline_estimates_the_same_gradient_with_the_stated_variance(norm, of, tuned):
+    problem, p, seeds, batch = dynamics.Problem(dynamics.RegularPrior(2, 0.3), 8), np.linspace(1, 0, 9), 200, 64
+    values = np.array([baseline.gradient(problem, p, 2.0, norm, of, batch, seed, tuned) for seed in range(seeds)])
+    truth = dynamics.gradient(problem, p, 2.0, norm, "enumerate")
+    error = np.hypot(values.std(axis=0) / math.sqrt(seeds), getattr(truth.stderr, of))
+    assert (abs(values.mean(axis=0) - getattr(truth, of)) < 4 * error).all()
+    stated = baseline.variance(problem, p, 2.0, norm, of, 2000) / batch
+    assert values.var(axis=0, ddof=1).sum() == pytest.approx(stated, rel=4 * math.sqrt(2 / seeds))
+
+
+def test_the_command_fills_every_table(induction, monkeypatch):
+    """No time is judged: only that the tables follow from what was measured."""
+    monkeypatch.setattr(accuracy, "TARGETS", [accuracy.Case(15, states=2, shape="trained", norm=True)])
+    monkeypatch.setattr(accuracy, "GENERAL", [accuracy.Case(15, states=2, prior="dirichlet 0.5", shape="random")])
+    monkeypatch.setattr(command_line, "COMMANDS", ["solve --gamma 7"])
+    for name, value in {"LENGTHS": [100], "SAMPLE_COUNTS": [256], "_TOKENS": 2**14}.items():
+        monkeypatch.setattr(scaling, name, value)
+    tables = induction("benchmark --seeds 2 --json").summary
+    assert [len(tables[name]) for name in ("commands", "targets", "general", "lengths", "memory")] == [1] * 5
+    assert tables["commands"][0]["status"] == 2
+    for row in (*tables["targets"], *tables["general"]):
+        assert row["gain"] == pytest.approx(row["throughput"] * row["less_variance"])
