@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from induction import commands, drawing, files, store, terminal
+from induction import checkpoints, commands, drawing, files, store, terminal
 
 BAD_INPUT = 2
 
@@ -20,9 +20,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instea
 def _execute(command: ModuleType, settings: Any, out: Path, as_json: bool) -> int:
     """Run, store, draw and report. Returns the exit status."""
     files.prepare(out)
-    with terminal.progress() as progress:
+    with terminal.progress() as progress, checkpoints.collecting() as opened:
         record = command.run(settings, out, progress)
         folder = store.save(record, out)
+        checkpoints.clear(opened)
         figures = drawing.draw(record, folder)
     if as_json:
         print(json.dumps(store.plain({**record.summary, "run": folder}), allow_nan=False))

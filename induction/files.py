@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import uuid
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-UNREADABLE = (OSError, EOFError, ValueError, KeyError, TypeError, RecursionError, zipfile.BadZipFile)
+UNREADABLE = (OSError, EOFError, ValueError, KeyError, TypeError, RecursionError, zipfile.BadZipFile, zlib.error)
 """What reading a missing, damaged or foreign JSON or NumPy file can raise."""
 
 
@@ -52,6 +53,12 @@ def write(target: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         path.replace(target)
+
+
+def read_arrays(source: Path) -> dict[str, np.ndarray]:
+    """The arrays of one `.npz` file. A pickle is refused."""
+    with source.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        return dict(arrays)
 
 
 def write_arrays(target: Path, arrays: Mapping[str, Any]) -> None:

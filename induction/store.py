@@ -116,8 +116,7 @@ def load(folder: str | Path) -> Record:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format_version"] > FORMAT_VERSION:
             raise ValueError(f"its format, {manifest['format_version']}, needs a newer induction-dynamics")
-        with np.load(folder / ARRAYS, allow_pickle=False) as file:
-            arrays = dict(file)
+        arrays = files.read_arrays(folder / ARRAYS)
         kind, settings, summary = manifest["kind"], manifest["settings"], manifest["summary"]
         return Record(kind, settings, summary, arrays, tuple(manifest["figures"]), manifest["versions"])
     except files.UNREADABLE as error:
