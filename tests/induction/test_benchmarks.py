@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import dynamics
 from induction.benchmarks import accuracy, baseline, command_line, scaling
@@ -19,7 +20,7 @@ def test_the_baseline_estimates_the_same_gradient_with_the_stated_variance(norm,
 
 
 def test_the_command_fills_every_table(induction, monkeypatch):
-    """No time is judged: only that the tables follow from what was measured."""
+    """No time is judged: only the variances behind the gains."""
     monkeypatch.setattr(accuracy, "TARGETS", [accuracy.Case(15, states=2, shape="trained", norm=True)])
     monkeypatch.setattr(accuracy, "GENERAL", [accuracy.Case(15, states=2, prior="dirichlet 0.5", shape="random")])
     monkeypatch.setattr(command_line, "COMMANDS", ["solve --gamma 7"])
@@ -28,5 +29,7 @@ def test_the_command_fills_every_table(induction, monkeypatch):
     tables = induction("benchmark --seeds 2 --json").summary
     assert [len(tables[name]) for name in ("commands", "targets", "general", "lengths", "memory")] == [1] * 5
     assert tables["commands"][0]["status"] == 2
+    low, high = np.divide(stats.chi2.interval(0.999, 7), 7)  # short cases take 8 seeds
     for row in (*tables["targets"], *tables["general"]):
-        assert row["gain"] == pytest.approx(row["throughput"] * row["less_variance"])
+        assert row["less_variance"] > 1
+        assert low < row["variance_over_reported"] < high

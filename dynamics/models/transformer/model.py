@@ -1,7 +1,7 @@
 """A transformer with its weights: checked inputs in, float64 NumPy arrays out."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,7 +13,7 @@ from dynamics._support import checks
 from dynamics._support.arrays import Floats
 from dynamics._support.parallel import ordered_map
 from dynamics.models.transformer.architecture import Architecture
-from dynamics.models.transformer.forward import Pass
+from dynamics.models.transformer.forward import Array, Pass
 
 MAX_MAP_ENTRIES = 2**28
 _CHUNK_ENTRIES = 2**16
@@ -57,6 +57,14 @@ class Transformer:
         """Gaussian matrices with standard deviation scale/√rows and embeddings with `scale`; no biases, unit gains.
 
         Queries are a further √width smaller, because Definition 3 does not scale its scores.
+
+        Args:
+            architecture: the model's shape.
+            rng: the source of the weights.
+            scale: the size of the weights.
+
+        Returns:
+            A new model.
         """
         weights = {}
         for name, shape in architecture.shapes.items():
@@ -84,9 +92,14 @@ class Transformer:
         return 1 + math.floor(max(abs(array).max() for array in self.weights.values())).bit_length()
 
     def predict(self, tokens: ArrayLike, last: int | None = None) -> Floats:
-        """The output at every position, (..., n, outputs), or at only the `last` final ones.
+        """The output at every position, or at only the `last` final ones.
 
-        Row n depends on tokens[:n+1] alone.
+        Args:
+            tokens: (..., n).
+            last: how many final positions to compute; all by default.
+
+        Returns:
+            (..., last, outputs) in float64. Row n depends on tokens[:n+1] alone.
         """
         batch, lead = self.batch(tokens)
         rows = batch.shape[1] if last is None else checks.integer("last", last, 1, batch.shape[1])
@@ -94,8 +107,37 @@ class Transformer:
         logits = np.concatenate(list(ordered_map(lambda chunk: stages.run(chunk, rows)[0], self._chunks(batch))))
         return stages.output(logits).reshape(*lead, rows, -1)
 
+    def function(self, last_only: bool = True) -> Callable[[Mapping[str, Array], Array], Array]:
+        """The model as a pure JAX function, for `jax.jit`, `jax.grad` and `jax.vmap`.
+
+        Args:
+            last_only: whether to give the output at the last position alone.
+
+        Returns:
+            `predict(weights, tokens)`. `weights` is a dict like `self.weights` and `tokens` is one sequence, (T+1,).
+            Its result is the law of the next token, (outputs,), or that at each position, (T+1, outputs), in the
+            weights' dtype. Equal architectures give the same function.
+
+        Example:
+            >>> model = Transformer.random(Architecture(2, 2, 4, 8, (Layer(),)), np.random.default_rng(0))
+            >>> model.function()(model.weights, np.array([0, 1, 1])).shape
+            (2,)
+        """
+        from dynamics.models.transformer import function
+
+        if self.fraction_bits is not None:
+            raise ValueError("A model that rounds its activations has no gradient; use `rounded` without activations.")
+        return function.of(self.architecture, bool(last_only))
+
     def attention(self, tokens: ArrayLike) -> list[Floats]:
-        """Each layer's attention maps, (..., heads, n, n): entry [n, i] is the weight of key i for query n."""
+        """Each layer's attention maps.
+
+        Args:
+            tokens: (..., n).
+
+        Returns:
+            For each layer, (..., heads, n, n): entry [n, i] is the weight of key i for query n.
+        """
         batch, lead = self.batch(tokens)
         size = batch.shape[1]
         if len(batch) * size**2 * sum(layer.heads for layer in self.architecture.layers) > MAX_MAP_ENTRIES:
@@ -105,12 +147,17 @@ class Transformer:
         return [stack.reshape(*lead, -1, size, size) for stack in stacks]
 
     def replace(self, weights: Mapping[str, ArrayLike]) -> "Transformer":
-        """A copy with some weights replaced."""
+        """A copy in which each array of `weights` replaces the one of its name, and of its shape."""
         merged: dict[str, Any] = {**self.weights, **weights}
         return replace(self, weights=merged)
 
     def rounded(self, fraction_bits: int, activations: bool = False) -> "Transformer":
-        """A copy in fixed point with one format for all weights: `integer_bits + fraction_bits` bits each."""
+        """A copy in fixed point with one format for all weights: `integer_bits + fraction_bits` bits each.
+
+        Args:
+            fraction_bits: binary places to keep.
+            activations: whether the copy also rounds its stream and its attention weights.
+        """
         bits = checks.integer("fraction_bits", fraction_bits, 0, 200)
         weights = {name: fixed_point(array, bits) for name, array in self.weights.items()}
         return Transformer(self.architecture, weights, bits if activations else None)
@@ -122,13 +169,13 @@ class Transformer:
         return self.replace({name: np.rint(self.weights[name] / step) * step for name, step in steps.items()})
 
     def stages(self, maps: bool = False) -> Pass:
-        """The stages of the forward pass, to call one by one on the result of `batch`."""
+        """The stages of the forward pass, to call one by one on the result of `batch`. `maps` keeps attention."""
         stages = Pass(self.architecture, self._active, maps=maps)
         bits = self.fraction_bits
         return stages if bits is None else replace(stages, rounding=partial(fixed_point, fraction_bits=bits))
 
     def batch(self, tokens: ArrayLike) -> tuple[NDArray[np.intp], tuple[int, ...]]:
-        """Checked tokens with exactly one leading axis, and the leading axes that they had."""
+        """`tokens`, (..., n), checked and reshaped to (count, n), and the leading axes that they had."""
         arch = self.architecture
         array = checks.tokens(tokens, arch.vocabulary)
         if arch.fields > 1 and (array.ndim < 2 or array.shape[-1] != arch.fields):

@@ -29,7 +29,17 @@ class Batch(NamedTuple):
 
 
 def markov(prior: "Prior", length: int, count: int, rng: np.random.Generator) -> Batch:
-    """Chains x_0..x_T, each from a fresh kernel. A position's target is the true law of the next token."""
+    """Chains x_0..x_T, each from a fresh kernel. A position's target is the true law of the next token.
+
+    Args:
+        prior: the law of the kernels, on S tokens.
+        length: T.
+        count: the number of sequences.
+        rng: the source of the draws.
+
+    Returns:
+        Tokens (count, T+1) and targets (count, T+1, S).
+    """
     kernels = dynamics.sample_kernels(prior, count, rng)
     tokens = dynamics.sample_chains(kernels, checks.integer("length", length, prior.order) + 1, rng)
     contexts = windows.contexts(tokens, prior.states, prior.order)[:, prior.order - 1 :]
@@ -39,14 +49,26 @@ def markov(prior: "Prior", length: int, count: int, rng: np.random.Generator) ->
 
 
 def corrupt(tokens: Integers, states: int, noise: float, rng: np.random.Generator) -> Integers:
-    """`tokens` with each one replaced, with probability `noise`, by a uniform draw from the other symbols."""
+    """`tokens` with each one replaced, with probability `noise`, by a uniform draw from the other symbols.
+
+    Args:
+        tokens: symbols from 0 to `states` - 1, of any shape, which the result shares.
+        states: the number of symbols.
+        noise: the chance of a replacement.
+        rng: the source of the draws.
+    """
     if not 0 <= checks.real("noise", noise) <= 1:
         raise ValueError(f"noise is {noise!r}; give a probability from 0 to 1.")
     return (tokens + (rng.random(tokens.shape) < noise) * rng.integers(1, states, tokens.shape)) % states
 
 
 def induction_answers(tokens: ArrayLike, states: int) -> Integers:
-    """At each position, the token that followed the latest earlier occurrence of its token, or `states` for ⊥."""
+    """At each position, the token that followed the latest earlier occurrence of its token, or `states` for ⊥.
+
+    Args:
+        tokens: (..., n), which is also the result's shape.
+        states: the number of symbols.
+    """
     array = checks.tokens(tokens, states)
     order = np.argsort(array, axis=-1, kind="stable")
     repeated = np.diff(np.take_along_axis(array, order, -1), prepend=-1) == 0
@@ -61,6 +83,16 @@ def dictionary_tokens(keys: ArrayLike, values: ArrayLike, queries: ArrayLike, sy
 
     With `layout="consecutive"` it is k_1 v_1 ... k_n v_n q_1 ... q_m. With "same", a position holds two symbols:
     (k_j, v_j) for a pair and (blank, q) for a query, where the blank is the symbol `symbols`.
+
+    Args:
+        keys: (..., n).
+        values: (..., n).
+        queries: (..., m).
+        symbols: the number of symbols, N.
+        layout: "consecutive" or "same".
+
+    Returns:
+        (..., 2n + m) if consecutive, else (..., n + m, 2).
     """
     keys, values, queries = (checks.tokens(part, symbols) for part in (keys, values, queries))
     if keys.shape != values.shape or keys.shape[:-1] != queries.shape[:-1]:
@@ -72,7 +104,19 @@ def dictionary_tokens(keys: ArrayLike, values: ArrayLike, queries: ArrayLike, sy
 
 
 def dictionary(symbols: int, pairs: int, queries: int, layout: Layout, count: int, rng: np.random.Generator) -> Batch:
-    """Random dictionaries with distinct keys and independent uniform values. Each query is one of the keys."""
+    """Random dictionaries with distinct keys and independent uniform values. Each query is one of the keys.
+
+    Args:
+        symbols: the number of symbols, N.
+        pairs: the number of pairs, n.
+        queries: the number of queries, m.
+        layout: as for `dictionary_tokens`, which gives the tokens' shape.
+        count: the number of dictionaries.
+        rng: the source of the draws.
+
+    Returns:
+        The tokens, and the right values as targets, (count, m).
+    """
     pairs = checks.integer("pairs", pairs, 1, symbols)
     keys = np.stack([rng.choice(symbols, pairs, replace=False) for _ in range(checks.integer("count", count, 1))])
     values = rng.integers(symbols, size=keys.shape)

@@ -12,12 +12,14 @@ import numpy as np
 import optax
 
 from dynamics._support import checks, parallel
+from dynamics.models.transformer import function
 from dynamics.models.transformer.architecture import Architecture
-from dynamics.models.transformer.forward import Array, Pass
+from dynamics.models.transformer.forward import Array
 from dynamics.models.transformer.model import Transformer
 from dynamics.models.transformer.tasks import Batch
 
-_BLOCK = 64
+_RISE, _FALL = optax.linear_schedule(0.0, 1.0, 1), optax.cosine_decay_schedule(1.0, 1)
+"""Over a span of 1, because Optax needs a schedule's length at compile time."""
 
 
 class Optimiser(NamedTuple):
@@ -38,11 +40,11 @@ class Optimiser(NamedTuple):
     clip: float = 1.0
 
     def transform(self) -> optax.GradientTransformation:
-        """The Optax optimiser."""
+        """The Optax optimiser: clipping, then AdamW on this schedule."""
 
         def schedule(step: Array) -> Array:
             done = (step + 0.5) / self.steps
-            return self.rate * jnp.minimum(done / self.warmup, (1 + jnp.cos(jnp.pi * jnp.minimum(done, 1))) / 2)
+            return self.rate * jnp.minimum(_RISE(done / self.warmup), _FALL(done))
 
         adamw = optax.adamw(schedule, b2=0.95, weight_decay=self.decay)
         return optax.chain(optax.clip_by_global_norm(self.clip), adamw)
@@ -54,7 +56,7 @@ class State:
     """All that training carries from step to step.
 
     Attributes:
-        vector: the weights end to end, so that the optimiser is a few operations instead of a few for each array.
+        vector: the weights end to end, (parameters,) in float32, so that the optimiser is a few operations in all.
         moments: Optax's state.
     """
 
@@ -62,15 +64,15 @@ class State:
     moments: Any
 
     def model(self, architecture: Architecture) -> Transformer:
-        """The model that has these weights."""
+        """The `Transformer` that has these weights, given the `architecture` that they were trained in."""
         return Transformer(architecture, _unpack(architecture, np.asarray(self.vector), np))
 
     def arrays(self) -> list[np.ndarray]:
-        """The state as plain arrays, for a checkpoint."""
+        """The state's leaves as NumPy arrays, for a checkpoint."""
         return [np.asarray(leaf) for leaf in jax.tree.leaves(self)]
 
     def restored(self, arrays: list[np.ndarray]) -> "State":
-        """A state like this one, holding `arrays`."""
+        """A state like this one that holds `arrays`, which `State.arrays` gave."""
         if [(a.shape, a.dtype) for a in arrays] != [(a.shape, a.dtype) for a in self.arrays()]:
             raise ValueError("its arrays do not fit this model")
         return jax.tree.unflatten(jax.tree.structure(self), [jnp.asarray(array) for array in arrays])
@@ -83,7 +85,14 @@ def _unpack(architecture: Architecture, vector: Array, xp: Any) -> dict[str, Arr
 
 
 def start(model: Transformer) -> State:
-    """The state before the first step."""
+    """The state before the first step.
+
+    Args:
+        model: the initial weights. Its read-out must be the softmax.
+
+    Returns:
+        Those weights in float32, and AdamW's moments at 0. It is a pytree.
+    """
     checks.choice("The read-out of a model to train", model.architecture.readout, ("softmax",))
     vector = np.concatenate([model.weights[name].ravel() for name in model.architecture.shapes], dtype=np.float32)
     return State(jnp.asarray(vector), jax.jit(Optimiser(1).transform().init)(vector))
@@ -91,11 +100,7 @@ def start(model: Transformer) -> State:
 
 def loss(architecture: Architecture, vector: Array, batch: Batch) -> Array:
     """The mean cross-entropy, in nats, over the positions that have targets."""
-    last = batch.targets.shape[1]
-    size = batch.tokens.shape[1]
-    block = math.ceil(size / min(max(round(size / _BLOCK), 1), 4))  # blocks are unrolled, so few of them
-    stages = Pass(architecture, _unpack(architecture, vector, jnp), jnp, block, jnp.exp, jax.lax.stop_gradient)
-    logits = stages.run(batch.tokens, last)[0]
+    logits = function.logits(architecture, _unpack(architecture, vector, jnp), batch.tokens, batch.targets.shape[1])
     if batch.targets.ndim == 2:
         return optax.softmax_cross_entropy_with_integer_labels(logits, batch.targets).mean()
     return optax.softmax_cross_entropy(logits, batch.targets).mean()
@@ -120,10 +125,19 @@ def _second_thread() -> ThreadPoolExecutor:
 
 
 def advance(architecture: Architecture, optimiser: Optimiser, state: State, batch: Batch) -> tuple[State, Array]:
-    """The state after one step on `batch`, and the batch's loss before it.
+    """The state after one step on `batch`, which works inside `jax.jit`, `jax.vmap` and `jax.lax.scan` too.
 
-    XLA runs operations this small on one core, so the batch's two halves go to two threads. It is halved on one
-    core too, which keeps the result the same.
+    XLA runs operations this small on one core, so the batch's two halves go to two threads, unless it is being
+    traced. It is halved on one thread too, which keeps the result the same.
+
+    Args:
+        architecture: the model's shape; a static argument under `jax.jit`.
+        optimiser: AdamW's settings.
+        state: from `start`, or from the last step.
+        batch: tokens (count, n), and targets for the last m positions, (count, m, outputs) or (count, m).
+
+    Returns:
+        The new state, and the batch's mean loss in nats before the step, a JAX scalar.
     """
     count = len(batch.tokens)
     targets = batch.targets.astype(np.int32 if batch.targets.ndim == 2 else np.float32)
@@ -133,9 +147,10 @@ def advance(architecture: Architecture, optimiser: Optimiser, state: State, batc
         return jax.block_until_ready(_gradient(architecture, state.vector, half, len(half.tokens) / count))
 
     first, second = slice(count // 2), slice(count // 2, count)
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, batch)))  # tied to its thread
     if count == 1:
         parts = [part(second)]
-    elif parallel.threads() == 1:
+    elif traced or parallel.threads() == 1:
         parts = [part(first), part(second)]
     else:
         pending = _second_thread().submit(part, second)

@@ -54,7 +54,8 @@ def test_a_message_shorter_than_the_input_has_a_counterexample(task, bits):
     assert [small.alice(row[1::2]) for row in found.tokens] == [found.message] * 2
     assert tuple(right_answer(task, row) for row in found.tokens.tolist()) == found.right
     assert sorted(found.right) == [0, 1]
-    assert small.bob(found.message, found.index).answer == found.answer
+    reply, own = small.bob(found.message, found.index), small.model.predict(found.tokens)[:, -1]
+    assert (abs(reply.output - own) <= reply.bound).all()  # so the model itself hardly tells the two apart
 
 
 def test_a_long_message_need_have_none():
