@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from typer import Option
 
 import dynamics
@@ -29,7 +30,8 @@ class ProblemSettings:
     ] = None
     gamma: Annotated[float | None, Option(help="γ of the regular prior.", show_default="0.3")] = None
     alpha: Annotated[float | None, Option(help="Concentration of the Dirichlet rows.", show_default="1")] = None
-    kernels: Annotated[Path | None, Option(help="A .npy or .json file with one kernel or a stack.")] = None
+    kernels: Annotated[Path | None, Option(help="Your kernels: a CSV, TSV, text, .npy, .npz or .json file.")] = None
+    smoothing: Annotated[float | None, Option(help="Add this to every count in --kernels.")] = None
     order: Order = None
     window: Annotated[int | None, Option(metavar="J", help="Keep lags 0..J. --length inf needs it.")] = None
     query: Annotated[
@@ -46,7 +48,11 @@ class ProblemSettings:
 
     def make_prior(self) -> "dynamics.Prior":
         """The prior. An option that it would not use is refused, not ignored."""
-        unused = {"regular": ("kernels",), "dirichlet": ("kernels", "gamma"), "finite": ("gamma", "alpha")}
+        unused = {
+            "regular": ("kernels", "smoothing"),
+            "dirichlet": ("kernels", "smoothing", "gamma"),
+            "finite": ("gamma", "alpha"),
+        }
         for name in unused[self._kind]:
             if getattr(self, name) is not None:
                 raise ValueError(f"The {self._kind} prior does not use --{name}; drop it, or change --prior.")
@@ -61,12 +67,9 @@ class ProblemSettings:
             return dynamics.RegularPrior(**{"gamma": stock.GAMMA, **options})
         if self.kernels is None:
             raise ValueError("The finite prior needs its kernels; give --kernels FILE.")
-        prior = read_kernels(self.kernels)
-        for name in ("states", "order"):
-            if getattr(self, name) not in (None, getattr(prior, name)):
-                raise ValueError(
-                    f"{self.kernels} has {name} {getattr(prior, name)}, which --{name} contradicts; drop it."
-                )
+        prior = read_kernels(self.kernels, self.order, self.smoothing)
+        if self.states not in (None, prior.states):
+            raise ValueError(f"{self.kernels} has {prior.states} states, which --states contradicts; drop it.")
         return prior
 
     def make_problem(self) -> "dynamics.Problem":
@@ -77,12 +80,18 @@ class ProblemSettings:
         """These settings with the problem's defaults filled in."""
         of_prior = {name: getattr(problem.prior, name, None) for name in ("states", "order", "gamma", "alpha")}
         of_problem = {name: getattr(problem, name) for name in ("length", "query", "eps")}
+        if isinstance(prior := problem.prior, dynamics.FinitePrior):
+            of_prior |= {"kernel_count": len(prior.kernels), "read_as": prior.read_as, "labels": prior.labels}
+            of_prior["weighted"] = bool(prior.weights.min() < prior.weights.max())
         return {**asdict(self), "prior": self._kind, **of_prior, **of_problem}
 
 
 def kernel_arrays(prior: "dynamics.Prior") -> dict[str, Any]:
-    """A finite prior's kernels, so that a stored run does not depend on the file that they came from."""
-    return {"prior_kernels": prior.kernels} if isinstance(prior, dynamics.FinitePrior) else {}
+    """A finite prior's kernels, weights and labels, so that a stored run does not depend on their file."""
+    if not isinstance(prior, dynamics.FinitePrior):
+        return {}
+    labels = {"prior_labels": np.array(prior.labels)} if prior.labels else {}
+    return {"prior_kernels": prior.kernels, "prior_weights": prior.weights, **labels}
 
 
 def parse_scalars(text: str) -> list[float]:
@@ -93,9 +102,19 @@ def parse_scalars(text: str) -> list[float]:
         raise ValueError(f"--p is {text!r}; give numbers with commas between them, such as 0,2,0.") from error
 
 
+def _what_was_read(settings: dict[str, Any]) -> str:
+    if "kernel_count" not in settings:
+        return ""
+    count, labels = settings["kernel_count"], settings["labels"] or ()
+    kernels = f"{count:,} {'weighted ' * settings['weighted']}kernel{'s' * (count > 1)} of order {settings['order']}"
+    smoothed = f", with {settings['smoothing']:g} added to each" if settings["smoothing"] else ""
+    states = f" States: {', '.join(map(repr, labels[:8]))}{', ...' * (len(labels) > 8)}" if labels else ""
+    return f"Read {kernels} from {settings['read_as']}{smoothed}.{states}\n"
+
+
 def describe(settings: dict[str, Any]) -> str:
-    """The problem in one line."""
+    """The problem in one line, under a line on the kernels that were read, if any were."""
     shape = ", ".join(f"{name} {settings[name]:g}" for name in ("gamma", "alpha") if settings[name] is not None)
     prior = f"{settings['prior']} prior" + (f" ({shape})" if shape else "")
     sizes = f"S = {settings['states']}, order {settings['order']}, T = {settings['length']}"
-    return f"{sizes}, {prior}, {settings['query']} query"
+    return f"{_what_was_read(settings)}{sizes}, {prior}, {settings['query']} query"

@@ -1,6 +1,5 @@
 """Stored runs: a folder with `run.json`, `arrays.npz` and the run's figures, which appears whole or not at all."""
 
-import hashlib
 import itertools
 import json
 import math
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from induction import files
+from induction import files, stamps
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
@@ -24,7 +23,7 @@ LIBRARIES = ("induction-dynamics", "numpy", "scipy", "numba", "jax", "optax", "s
 
 
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
+    return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}, "code": stamps.code()}
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Record:
         summary: its results as plain values; this is what `--json` prints.
         arrays: everything else that its figures need.
         figures: the modules of `paper_figs` that draw it.
-        versions: the libraries that computed it.
+        versions: the libraries that computed it, and under `code` a digest of this package's source.
     """
 
     kind: str
@@ -64,11 +63,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return str(value) if isinstance(value, Path) else value
-
-
-def digest(value: Any, characters: int) -> str:
-    """A name for `value` that is the same in every process."""
-    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()[:characters]
 
 
 def _free_name(out: Path, stem: str) -> Path:

@@ -1,7 +1,7 @@
 """Run a grid of solve, bound or train runs from a TOML file. Running it again computes only what is missing."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dynamics._support.progress import Progress
-from induction import files, store
+from induction import checkpoints, files, store
 from induction.store import Record
 
 
@@ -39,14 +39,16 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
         if settings.scheduler is None:
             outcomes = workers.run_locally(missing, folder, settings.workers)
         else:
-            outcomes = workers.run_on_cluster(missing, folder, settings.scheduler)
-        for done, (cell, outcome) in enumerate(outcomes, start=1):
-            if isinstance(outcome, str):
-                failures[cell.name] = outcome
-            else:
-                with suppress(FileExistsError):  # another sweep has just stored the same result
-                    store.save_as(outcome, folder / cell.name)
-            progress("cells", done / len(missing))
+            outcomes = workers.run_on_cluster(missing, folder, settings.scheduler, progress)
+        with closing(outcomes):
+            for done, (cell, outcome) in enumerate(outcomes, start=1):
+                if isinstance(outcome, str):
+                    failures[cell.name] = outcome
+                else:
+                    with suppress(FileExistsError):  # another sweep has just stored the same result
+                        store.save_as(outcome.record, folder / cell.name)
+                    checkpoints.clear(outcome.opened)
+                progress("cells", done / len(missing))
     summary = {
         "status": int(bool(failures)),
         "cells": len(distinct),

@@ -53,7 +53,7 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
     general = {name: given.pop(name, None) for name in ("experiment", "preset", "seed", "seeds")}
     fresh = given.pop("fresh")
     jobs = presets.jobs(**general, options=given)
-    return records.run(settings.experiment, jobs, general | given, out / "checkpoints", fresh, progress)
+    return records.run(settings.experiment, jobs, general | given, out, fresh, progress)
 
 
 def report(record: Record) -> Iterator[object]:

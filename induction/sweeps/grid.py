@@ -1,16 +1,16 @@
 """A sweep file as a list of checked cells."""
 
-import hashlib
 import itertools
 import math
 import tomllib
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pydantic
 
-from induction import commands, store
+from induction import commands, stamps, whole_numbers
 from induction.names import known
 
 COMMANDS = ("solve", "bound", "train")
@@ -31,13 +31,15 @@ class Cell:
     given: dict[str, Any]
     files: dict[str, bytes]
 
-    @property
+    @cached_property
     def name(self) -> str:
-        """Its folder's name, from what it computes: the settings that differ from the defaults, and its input files."""
+        """Its folder's name, from all that decides its result: every setting, its input files and the code."""
         defaults = asdict(type(self.settings)())
-        changed = {key: value for key, value in asdict(self.settings).items() if value != defaults[key]}
-        changed |= {key: hashlib.sha256(content).hexdigest() for key, content in self.files.items()}
-        return f"{self.command}-{store.digest(changed, 12)}"
+        values = {
+            key: defaults[key] if value == defaults[key] else value for key, value in asdict(self.settings).items()
+        }
+        values |= {key: (values[key].suffix.lower(), content) for key, content in self.files.items()}
+        return f"{self.command}-{stamps.result(self.command, values)}"
 
 
 def _cells(document: dict[str, Any], folder: Path) -> list[Cell]:
@@ -56,9 +58,11 @@ def _cells(document: dict[str, Any], folder: Path) -> list[Cell]:
     if (count := math.prod(map(len, grid.values()))) > MAX_CELLS:
         raise ValueError(f"The grid has {count:,} cells; split it into sweeps of at most {MAX_CELLS:,}.")
     adapter, cells = pydantic.TypeAdapter(kind), []
+    numbers = {field.name for field in fields(kind) if whole_numbers.takes_one(field.type)}
     contents: dict[Path, bytes] = {}
     for values in itertools.product(*grid.values()):
         given = {**dict(zip(grid, values, strict=True)), **fixed}
+        given |= {key: whole_numbers.expanded(given[key]) for key in numbers & given.keys()}
         try:
             settings = adapter.validate_python(given)
         except pydantic.ValidationError as error:

@@ -26,12 +26,17 @@ def _row(cell: Cell, folder: Path, failure: str | None) -> dict[str, Any]:
     return {**cell.given, "state": "done", "run": cell.name, "error": "", **named}
 
 
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
 def write(cells: Sequence[Cell], failures: Mapping[str, str], folder: Path) -> Path:
     """Write the table of the runs in `folder`. A result named like a setting gets the prefix `result.`."""
     rows = [_row(cell, folder, failures.get(cell.name)) for cell in cells]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()
-    writer.writerows(rows)
+    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
     files.write(folder / "results.csv", text.getvalue().encode())
     return folder / "results.csv"

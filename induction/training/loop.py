@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections.abc import MutableMapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from dynamics import transformer
 from dynamics._support.progress import Progress, silent
 from induction import files
-from induction.training import checkpoints
+from induction.checkpoints import Arrays, Checkpoints
 from induction.training.job import Job
 
 _LOOKS = 24
@@ -28,20 +29,36 @@ class Fit(NamedTuple):
     curve: np.ndarray
 
 
+class _Position(NamedTuple):
+    """A training after `step` steps. `curve` has a row (step, score) for each look at the model so far."""
+
+    step: int
+    state: "transformer.State"
+    curve: list[tuple[int, float]]
+
+    def arrays(self) -> Arrays:
+        state = {f"state_{index}": array for index, array in enumerate(self.state.arrays())}
+        return {**state, "step": np.array(self.step), "curve": np.array(self.curve)}
+
+    def restored(self, arrays: Arrays) -> "_Position":
+        state = self.state.restored([array for name, array in arrays.items() if name.startswith("state_")])
+        return _Position(int(arrays["step"]), state, [(int(step), float(score)) for step, score in arrays["curve"]])
+
+
 def fit(job: Job, folder: str | Path | None = None, progress: Progress = silent, fresh: bool = False) -> Fit:
-    """Train `job`, keeping a checkpoint in `folder` if one is given.
+    """Train `job`, keeping a checkpoint under `folder` if one is given.
 
     A checkpoint that is already there is resumed, unless `fresh`, and the run ends exactly where an unbroken one
     would. It is written every ten seconds, at the end, and when the run is interrupted.
     """
     architecture, optimiser = job.architecture, transformer.Optimiser(job.steps, job.rate, job.decay)
-    latest = checkpoints.Checkpoint(0, transformer.start(job.initial()), [])
-    file = None
+    latest = _Position(0, transformer.start(job.initial()), [])
+    kept: MutableMapping[str, Arrays] = {}
     if folder is not None:
         files.prepare(Path(folder))
-        file = checkpoints.path(Path(folder), job)
-        if file.exists() and not fresh:
-            latest = checkpoints.load(file, latest.state)
+        kept = Checkpoints(Path(folder), type(job).__name__, job, keep=True)  # experiments share finished jobs
+    if not fresh and (arrays := kept.get("latest")):
+        latest = latest.restored(arrays)
     task = job.label + (f" (resumed at step {latest.step:,})" if latest.step else "")
     held_out = job.sample(_MONITORED, job.rng("monitor"))
     marks = np.geomspace(1, 1 + job.steps / _STRIDE, _LOOKS + 1)[1:] - 1
@@ -58,14 +75,14 @@ def fit(job: Job, folder: str | Path | None = None, progress: Progress = silent,
             _require_stable(job, end, float(loss), np.asarray(state.vector))
             if end in looks:
                 curve = [*curve, (end, float(job.score(state.model(architecture), held_out).mean()))]
-            latest = checkpoints.Checkpoint(end, state, curve)
-            if file and time.monotonic() - saved_at > _SAVE_SECONDS:
-                checkpoints.save(file, latest)
+            latest = _Position(end, state, curve)
+            if time.monotonic() - saved_at > _SAVE_SECONDS:
+                kept["latest"] = latest.arrays()
                 saved, saved_at = end, time.monotonic()
             progress(task, end / job.steps)
     finally:
-        if file and latest.step > saved:
-            checkpoints.save(file, latest)
+        if latest.step > saved:
+            kept["latest"] = latest.arrays()
     return Fit(latest.state.model(architecture), np.array(latest.curve))
 
 

@@ -50,7 +50,7 @@ def _group(job: Job, members: list[int], runs: list[dict[str, Any]]) -> dict[str
 def run(
     experiment: str, jobs: Sequence[Job], settings: dict[str, Any], folder: Path, fresh: bool, progress: Progress
 ) -> store.Record:
-    """Train and measure `jobs`, with their checkpoints in `folder`.
+    """Train and measure `jobs`, with their checkpoints under `folder`.
 
     The summary has an entry in `runs` for each job and one in `groups` for each set of seeds. Arrays are named
     `<what>_<index of the run>`. A record of one job also has its numbers at the top level, and its weights.

@@ -1,5 +1,6 @@
 import csv
 import json
+import math
 import os
 import platform
 import signal
@@ -13,8 +14,8 @@ import distributed
 import psutil
 import pytest
 
-from induction import store
-from induction.sweeps import grid
+from induction import stamps, store
+from induction.sweeps import grid, workers
 
 PAIR = [[[0.8, 0.2], [0.3, 0.7]], [[0.2, 0.8], [0.7, 0.3]]]
 SWEEP = """command = "solve"
@@ -25,6 +26,12 @@ method = "flow"
 length = {lengths}
 query = ["uniform", "chain"]
 """
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "worker_dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
 
 
 def write(folder, lengths=(20, 30, 40)):
@@ -87,11 +94,55 @@ def test_changed_kernels_make_new_cells(tmp_path):
     assert not before & {cell.name for cell in grid.read(tmp_path / "grid.toml")}
 
 
+def test_other_code_computes_a_cell_again_and_keeps_the_old_run(induction, tmp_path, monkeypatch):
+    def in_this_process(cells, *_):
+        return ((cell, workers.Finished(store.Record("solve", {}, results), [])) for cell in cells)
+
+    results = {"outcome": "stuck", "stderr": {"kl": 0.5}, "a": -2.0, "note": "=1+1", "floor": -math.inf}
+    monkeypatch.setattr(workers, "run_locally", in_this_process)
+    write(tmp_path, ["2^4", "1e2"])
+    counts = [induction("sweep grid.toml --json").summary["computed"] for _ in range(2)]
+    monkeypatch.setattr(stamps, "code", lambda: "mended")
+    assert [*counts, induction("sweep grid.toml --json").summary["computed"]] == [4, 0, 4]
+    assert len(stored("runs")) == 8
+    shown = ["length", "outcome", "stderr.kl", "a", "note", "floor"]
+    assert [table("runs")[0][name] for name in shown] == ["16", "stuck", "0.5", "-2.0", "'=1+1", "'-inf"]
+    assert "another version" in workers.compute(grid.read(tmp_path / "grid.toml")[0], tmp_path, "older")
+
+
+def test_an_interrupted_sweep_stops_its_workers_and_keeps_its_finished_cells(tmp_path):
+    """The second cell would take days, so the sweep can end only by stopping it."""
+    sizes = 'order = 1\nlength = 4\nwidth = 4\nlayers = 1\nmlp = "none"\nbatch = 1'
+    (tmp_path / "grid.toml").write_text(f'command = "train"\n[settings]\n{sizes}\n[grid]\nsteps = [1, 1e9]')
+    prelude = (
+        "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); sys.argv += ['--workers=1']"
+    )
+    sweep = sweep_process(tmp_path, prelude)
+    try:
+        wait_for(lambda: store.find(tmp_path / "runs"))
+        spawned = [child for child in psutil.Process(sweep.pid).children() if "spawn_main" in " ".join(child.cmdline())]
+        sweep.send_signal(signal.SIGINT)
+        assert sweep.wait(120) == 130
+    finally:
+        sweep.kill()
+    assert [child.is_running() for child in spawned] == [False]
+    assert [store.load(folder).settings["steps"] for folder in store.find(tmp_path / "runs")] == [1]
+
+
+def test_a_scheduler_with_no_workers_is_named(tmp_path):
+    def stop(task, fraction):
+        raise InterruptedError(task)
+
+    write(tmp_path)
+    with distributed.LocalCluster(n_workers=0, processes=True, **LOOPBACK) as cluster:
+        outcomes = workers.run_on_cluster(grid.read(tmp_path / "grid.toml"), tmp_path, cluster.scheduler_address, stop)
+        with pytest.raises(InterruptedError, match=f"waiting for a worker .* {cluster.scheduler_address}"):
+            next(outcomes)
+
+
 def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(local, induction, tmp_path):
     write(tmp_path)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **options) as cluster:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster:
         busy = []
 
         def kill():
@@ -128,8 +179,8 @@ def test_a_killed_local_worker_loses_nothing(local, tmp_path):
     write(tmp_path)
     sweep = sweep_process(tmp_path)
     wait_for(lambda: stored(tmp_path / "runs"))
-    workers = [child for child in psutil.Process(sweep.pid).children() if "spawn_main" in " ".join(child.cmdline())]
-    workers[0].kill()
+    spawned = [child for child in psutil.Process(sweep.pid).children() if "spawn_main" in " ".join(child.cmdline())]
+    spawned[0].kill()
     assert sweep.wait() == 0
     assert table(tmp_path / "runs") == local
 

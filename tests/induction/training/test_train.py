@@ -6,7 +6,7 @@ import paper_figs
 import theory
 from induction import load, terminal, training
 from induction.commands import train
-from induction.training import DictionaryJob, MarkovJob, checkpoints, markov, presets
+from induction.training import DictionaryJob, MarkovJob, markov, presets
 
 TINY = {"order": 1, "length": 8, "width": 8, "mlp": "none", "steps": 100, "batch": 8}
 OPTIONS = [item for name, value in TINY.items() for item in (f"--{name}", value)]
@@ -47,16 +47,17 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
 def test_other_settings_never_resume_a_checkpoint(tmp_path):
     changes = [{}, {"seed": 1}, {"rate": 0.01}, {"steps": 99}, {"decay": 0.5}]
     models = [training.fit(MarkovJob(**TINY | change), tmp_path).model for change in changes]
-    assert len(list(tmp_path.iterdir())) == len(changes)
+    assert len(list(tmp_path.rglob("*.npz"))) == len(changes)
     assert not any(same_weights(models[0], model) for model in models[1:])
 
 
-def test_a_damaged_checkpoint_is_named_and_fresh_replaces_it(tmp_path):
-    job = MarkovJob(**TINY)
-    checkpoints.path(tmp_path, job).write_bytes(b"PK broken")
-    with pytest.raises(ValueError, match="--fresh"):
-        training.fit(job, tmp_path)
-    assert same_weights(training.fit(job, tmp_path, fresh=True).model, training.fit(job, tmp_path).model)
+def test_a_damaged_checkpoint_costs_only_time_and_fresh_ignores_a_whole_one(tmp_path):
+    job, tasks = MarkovJob(**TINY), []
+    first = training.fit(job, tmp_path)
+    next(tmp_path.rglob("*.npz")).write_bytes(b"PK broken")
+    assert same_weights(training.fit(job, tmp_path).model, first.model)
+    training.fit(job, tmp_path, lambda task, _: tasks.append(task), fresh=True)
+    assert "resumed" not in tasks[0]
 
 
 def test_no_step_repeats_the_data_of_another():
