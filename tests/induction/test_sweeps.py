@@ -166,7 +166,7 @@ from induction.sweeps import workers
 for _ in range(2):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     for _ in range(100):
-        numpy.ones(2**17)
+        numpy.ones(3 * 2**17)  # larger than any gap that the imports leave in the heap
     print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
     workers.restore_allocator()
 """
