@@ -8,6 +8,9 @@ from .circuits import kgram_transformer as kgram_transformer
 from .estimators import bayes_predictor as bayes_predictor
 from .estimators import conditional_kgram as conditional_kgram
 from .floor import bayes_floor as bayes_floor
+from .laws import Law as Law
+from .laws import exponent as exponent
+from .laws import law as law
 from .margins import margin as margin
 from .margins import widest_margin as widest_margin
 from .rates import lag_signals as lag_signals
@@ -17,6 +20,5 @@ from .rates import sharp_constant as sharp_constant
 from .verdict import Judgement as Judgement
 from .verdict import assert_bound as assert_bound
 from .verdict import bound_shape as bound_shape
-from .verdict import exponent as exponent
 from .verdict import judge as judge
 from .verdict import largest_c as largest_c

@@ -10,9 +10,10 @@ import dynamics
 from dynamics._support import checks
 from dynamics._support.arrays import Floats
 from dynamics._support.progress import Progress, silent
-from theory import verdict
+from theory import laws, verdict
 from theory.assumptions import Assumptions, check_assumptions
 from theory.rates import sharp_constant
+from theory.series import checked_lengths
 
 DEFAULT_LENGTHS = tuple(2**power for power in range(4, 21))
 _CONTROLS = ("untrained", "stage-1-only", "wrong-lag")
@@ -41,6 +42,7 @@ class BoundCheck:
         trained: the trained models. `excess` is the paper's measure of them, and `a` their attention scalars.
         controls: "untrained" (a = 0), "stage-1-only" (the trained p with the initial a) and "wrong-lag" (all
             weight on lag 2, with the trained a), each judged with its own C.
+        exponent: the slope of log kl on the longer half, and `law` the power of T, with or without a factor log T.
         sharp_constant: K, the limit of T·kl.
     """
 
@@ -50,7 +52,8 @@ class BoundCheck:
     excess: Floats
     a: Floats
     controls: dict[str, Series]
-    exponent: verdict.Exponent
+    exponent: laws.Exponent
+    law: laws.Law
     sharp_constant: dynamics.Value | None
 
     @property
@@ -74,7 +77,7 @@ def check_bound(
     **training: Any,
 ) -> BoundCheck:
     """Train at each of `lengths` and judge kl against the bound. Other keywords go to `dynamics.solve`."""
-    grid = tuple(checks.integer("length", length, 2) for length in verdict.checked_lengths(lengths).tolist())
+    grid = tuple(checks.integer("length", length, 2) for length in checked_lengths(lengths).tolist())
     problems = [dynamics.Problem(prior, length, query, start, eps) for length in grid]
     problems[-1].window(window)
     checks.integer("seed", seed, 0)
@@ -93,8 +96,9 @@ def check_bound(
     trained, untrained, *others = np.transpose(points, (1, 2, 0))
 
     def series(kl: Floats, stderr: Floats) -> Series:
+        slack = np.maximum(stderr, trained[1])
         return Series(
-            kl, stderr, None if met.gamma is None else verdict.judge(grid, kl, met.gamma, c, stderr, *untrained)
+            kl, stderr, None if met.gamma is None else verdict.judge(grid, kl, met.gamma, c, slack, *untrained)
         )
 
     try:
@@ -103,4 +107,5 @@ def check_bound(
         constant = None
     excess, scalars = np.transpose(runs)
     judged = {name: series(*values) for name, values in zip(_CONTROLS, (untrained, *others), strict=True)}
-    return BoundCheck(grid, met, series(*trained), excess, scalars, judged, verdict.exponent(grid, *trained), constant)
+    fits = laws.exponent(grid, *trained), laws.law(grid, *trained)
+    return BoundCheck(grid, met, series(*trained), excess, scalars, judged, *fits, constant)

@@ -2,38 +2,37 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dynamics._support import checks
 from dynamics._support.arrays import Floats
+from theory.series import ROUNDING, Losses, checked_losses
 
-FEWEST_LENGTHS = 4
 _STANDARD_ERRORS = 3.0
-_ROUNDING = 1e-12
-
-
-class Exponent(NamedTuple):
-    """The r of kl ∝ T^-r over the longer half of the lengths, and a 95% interval."""
-
-    value: float
-    low: float
-    high: float
+_EXPLANATIONS = {
+    "rising": "kl/B(T) is rising at the longest lengths, so no constant C can serve",
+    "control": "an untrained model passes too, so the check shows nothing; "
+    "use longer lengths, a larger c·γ or smaller errors",
+    "level": "kl is not seen to fall over the longer half, so the check shows nothing; "
+    "use longer lengths or smaller errors",
+}
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """The verdict on one series of losses.
+    """The verdict on one series of losses. `str` of it is a sentence.
 
     Attributes:
-        verdict: "violated" if kl passes C·B(T) by three standard errors on the longer half; "vacuous" if it does
-            not but neither does an untrained model; else "holds".
+        verdict: "holds", "violated" or "vacuous".
         constant: C, the largest kl/B on the shorter half.
-        bound: C·B(T) at every length.
-        worst_length: the T of the longer half that is closest to a violation, or furthest into one.
+        bound: C·B(T) at every length, (n,).
+        worst_length: the T of the longer half that is closest to passing C·B, or furthest past it.
         worst_kl: kl there, and `worst_bound` C·B there.
+        reason: "under" the bound if it holds. If violated, kl is "over" the bound, or kl/B is "rising". If vacuous,
+            the untrained "control" passes too, or kl is "level" within its errors.
     """
 
     verdict: Literal["holds", "violated", "vacuous"]
@@ -42,12 +41,11 @@ class Judgement:
     worst_length: int
     worst_kl: float
     worst_bound: float
+    reason: Literal["under", "over", "rising", "control", "level"] = "under"
 
     def __str__(self) -> str:
-        if self.verdict == "vacuous":
-            return (
-                "vacuous: an untrained model passes too, so the check shows nothing; use longer lengths or a larger c·γ"
-            )
+        if self.reason in _EXPLANATIONS:
+            return f"{self.verdict}: {_EXPLANATIONS[self.reason]}"
         ratio = self.worst_kl / self.worst_bound if self.worst_bound > 0 else math.inf
         return (
             f"{self.verdict}: at T = {self.worst_length}, kl = {self.worst_kl:.4g} is {ratio:.3g} times "
@@ -56,46 +54,62 @@ class Judgement:
 
 
 def bound_shape(lengths: ArrayLike, gamma: float, c: float = 1.0) -> Floats:
-    """B(T) = log(T+1)/(T+1)^(cγ)."""
+    """The shape of Theorem 4's bound.
+
+    Args:
+        lengths: values of T, of any shape.
+        gamma, c: the prior's γ and the theorem's constant.
+
+    Returns:
+        B(T) = log(T+1)/(T+1)^(cγ), shaped like `lengths`.
+    """
     return np.log1p(lengths) * np.exp(-c * gamma * np.log1p(lengths))
 
 
-def checked_lengths(lengths: ArrayLike) -> Floats:
-    """`lengths`, which must be enough, and rise."""
-    grid = checks.finite_array("lengths", lengths)
-    if grid.ndim != 1 or len(grid) < FEWEST_LENGTHS or grid[0] < 1 or (np.diff(grid) <= 0).any():
-        raise ValueError(f"lengths is {grid.tolist()}; give at least {FEWEST_LENGTHS} rising lengths, from 1 up.")
-    return grid
+def _weights(values: Floats, errors: Floats) -> tuple[Floats, float]:
+    """Inverse variances, in units of the least error, and that error. Exact values get that of their rounding."""
+    errors = np.maximum(errors, max(ROUNDING * abs(values).max(), 1e-300))
+    return (errors.min() / errors) ** 2, errors.min()
 
 
-def _series(lengths: ArrayLike, kl: ArrayLike, stderr: ArrayLike) -> tuple[Floats, Floats, Floats, int]:
-    """Checked lengths, losses and errors, and the size of the shorter half."""
-    grid, losses, errors = (
-        checked_lengths(lengths),
-        checks.finite_array("kl", kl),
-        checks.finite_array("stderr", stderr),
-    )
-    if losses.shape != grid.shape or errors.shape not in ((), grid.shape) or (errors < 0).any():
-        raise ValueError(f"Give one kl and one non-negative stderr for each of the {len(grid)} lengths.")
-    if (losses < -_STANDARD_ERRORS * errors - _ROUNDING).any():
-        raise ValueError("kl is negative, which it cannot be; if this is the excess L - L*, add log(1 + S·eps).")
-    return grid, losses, np.broadcast_to(errors, grid.shape), math.ceil(len(grid) / 2)
+def _final_trend(losses: Losses, shape: Floats | float = 1.0) -> int:
+    """1 if kl/shape is rising at the longest lengths, -1 if it is falling, and 0 if its errors hide which.
+
+    A line is fitted to the last 2, 4, 8, ... points, back to the end of the shorter half. The first slope that is
+    beyond its error decides.
+    """
+    most = len(losses.kl) - losses.half + 1
+    for count in sorted({min(2**power, most) for power in range(1, most.bit_length() + 1)}):
+        values, errors = (losses.kl / shape)[-count:], (losses.stderr / shape)[-count:]
+        weights, unit = _weights(values, errors)
+        x, y = (part - np.average(part, weights=weights) for part in (np.log(losses.lengths[-count:]), values))
+        if abs(slope := weights * x @ y) > _STANDARD_ERRORS * unit * math.sqrt(weights @ x**2):
+            return 1 if slope > 0 else -1
+    return 0
 
 
-def _compare(lengths: ArrayLike, kl: ArrayLike, stderr: ArrayLike, gamma: float, c: float) -> Judgement:
-    grid, losses, errors, half = _series(lengths, kl, stderr)
+def _is_level(losses: Losses) -> bool:
+    """Whether kl is clearly above 0 on the longer half, and yet not seen to fall there."""
+    _, kl, stderr = losses.since(losses.half)
+    weights, unit = _weights(kl, stderr)
+    return float(weights @ kl) > _STANDARD_ERRORS * unit * math.sqrt(weights.sum()) and _final_trend(losses) >= 0
+
+
+def _compare(losses: Losses, gamma: float, c: float) -> Judgement:
+    """Whether the losses violate the bound, with no regard to controls."""
+    (grid, kl, errors), half = losses, losses.half
     shape = bound_shape(grid, gamma, c)
     if shape.min() < 1e-280:
         raise ValueError(f"c·γ = {c * gamma:g} puts the bound below float64's range; use a smaller c.")
-    anchor = int(np.argmax((losses / shape)[:half]))
-    constant = max(float(losses[anchor] / shape[anchor]), 0.0)
+    anchor = int(np.argmax((kl / shape)[:half]))
+    constant = max(float(kl[anchor] / shape[anchor]), 0.0)
     bound = constant * shape
-    allowed = bound * (1 + _ROUNDING) + _STANDARD_ERRORS * np.hypot(errors, errors[anchor] / shape[anchor] * shape)
-    worst = half + int(np.argmax(losses[half:] / np.maximum(allowed[half:], 1e-290)))
-    violated = losses[worst] > allowed[worst]
-    return Judgement(
-        "violated" if violated else "holds", constant, bound, int(grid[worst]), losses[worst], bound[worst]
-    )
+    allowed = bound * (1 + ROUNDING) + _STANDARD_ERRORS * np.hypot(errors, errors[anchor] / shape[anchor] * shape)
+    worst = half + int(np.argmax(kl[half:] / np.maximum(allowed[half:], 1e-290)))
+    judgement = Judgement("holds", constant, bound, int(grid[worst]), kl[worst], bound[worst])
+    if kl[worst] > allowed[worst]:
+        return replace(judgement, verdict="violated", reason="over")
+    return replace(judgement, verdict="violated", reason="rising") if _final_trend(losses, shape) > 0 else judgement
 
 
 def judge(
@@ -107,15 +121,33 @@ def judge(
     untrained: ArrayLike | None = None,
     untrained_stderr: ArrayLike = 0.0,
 ) -> Judgement:
-    """Judge losses `kl`, from any model, at rising `lengths`.
+    """Judge any model's losses against Theorem 4's bound.
 
-    `untrained` is the kl of a model that has learnt nothing. The default is a loss that does not fall with T.
+    C is the largest kl/B on the shorter half of the lengths. The bound is violated if, by three standard errors, a kl
+    of the longer half is over C·B or kl/B is rising at the longest lengths. Otherwise the check is vacuous if an
+    untrained model with errors at least as large passes too, or if kl is above 0 and not seen to fall.
+
+    Args:
+        lengths: at least four rising values of T, (n,).
+        kl: the loss at each, (n,).
+        gamma, c: the prior's γ and the theorem's constant.
+        stderr: the independent standard errors of `kl`, (n,) or one for all.
+        untrained: the kl of a model that has learnt nothing, (n,). By default it stays at the first `kl`.
+        untrained_stderr: its standard errors.
+
+    Returns:
+        The verdict, its reason and the fitted bound.
     """
     gamma, c = checks.real("gamma", gamma, above=0), checks.real("c", c, above=0)
-    judgement = _compare(lengths, kl, stderr, gamma, c)
-    flat = np.ones(np.shape(lengths)) if untrained is None else untrained
-    control = _compare(lengths, flat, untrained_stderr, gamma, c)
-    return replace(judgement, verdict="vacuous") if judgement.verdict == control.verdict == "holds" else judgement
+    losses = checked_losses(lengths, kl, stderr)
+    flat = np.full_like(losses.kl, max(losses.kl[0], ROUNDING))
+    control = checked_losses(lengths, flat if untrained is None else untrained, untrained_stderr)
+    judgement = _compare(losses, gamma, c)
+    if judgement.verdict == "violated":
+        return judgement
+    if _compare(control._replace(stderr=np.maximum(control.stderr, losses.stderr)), gamma, c).verdict == "holds":
+        return replace(judgement, verdict="vacuous", reason="control")
+    return replace(judgement, verdict="vacuous", reason="level") if _is_level(losses) else judgement
 
 
 def assert_bound(
@@ -127,7 +159,17 @@ def assert_bound(
     untrained: ArrayLike | None = None,
     untrained_stderr: ArrayLike = 0.0,
 ) -> Judgement:
-    """`judge`, raising an AssertionError that says where and by how much unless the verdict is "holds"."""
+    """`judge` as an assertion, for tests.
+
+    Args:
+        lengths, kl, gamma, c, stderr, untrained, untrained_stderr: as for `judge`.
+
+    Returns:
+        The judgement, if its verdict is "holds".
+
+    Raises:
+        AssertionError: otherwise. It says why, and where.
+    """
     __tracebackhide__ = True
     judgement = judge(lengths, kl, gamma, c, stderr, untrained, untrained_stderr)
     if judgement.verdict != "holds":
@@ -136,25 +178,16 @@ def assert_bound(
 
 
 def largest_c(lengths: ArrayLike, kl: ArrayLike, gamma: float, stderr: ArrayLike = 0.0) -> float:
-    """The largest c, to 0.01 and up to 10/γ, for which the losses do not violate the bound."""
-    low, high = 0.0, 10 / gamma
+    """How strong a bound the losses allow.
+
+    Args:
+        lengths, kl, gamma, stderr: as for `judge`.
+
+    Returns:
+        The largest c, to 0.01 and up to 10/γ, at which `judge` does not say "violated"; 0 if there is none.
+    """
+    losses, low, high = checked_losses(lengths, kl, stderr), 0.0, 10 / checks.real("gamma", gamma, above=0)
     while high - low > 0.01:
         middle = (low + high) / 2
-        low, high = (middle, high) if _compare(lengths, kl, stderr, gamma, middle).verdict == "holds" else (low, middle)
+        low, high = (middle, high) if _compare(losses, gamma, middle).verdict == "holds" else (low, middle)
     return low
-
-
-def exponent(lengths: ArrayLike, kl: ArrayLike, stderr: ArrayLike = 0.0) -> Exponent:
-    """A least-squares slope in log-log. The interval covers both the errors of kl and its scatter about the line."""
-    from scipy import special
-
-    grid, losses, errors, half = _series(lengths, kl, stderr)
-    if (losses[half:] <= 0).any():
-        return Exponent(math.nan, math.nan, math.nan)
-    x, y = (np.log(values[half:]) - np.log(values[half:]).mean() for values in (grid, losses))
-    slope, freedom = x @ y / (x @ x), len(x) - 2
-    width = special.ndtri(0.975) * np.linalg.norm(x * errors[half:] / losses[half:]) / (x @ x)
-    if freedom:
-        scatter = np.linalg.norm(y - slope * x) / np.sqrt(freedom * (x @ x))
-        width = max(width, special.stdtrit(freedom, 0.975) * scatter)
-    return Exponent(float(-slope), float(-slope - width), float(-slope + width))

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
 
+import dynamics
 import theory
 from dynamics._support import checks
 from dynamics._support.progress import Progress
@@ -41,6 +42,20 @@ class Settings(problems.ProblemSettings):
         return sorted({round(longest / self.factor**step) for step in range(count)})
 
 
+def _predicted_law(problem: "dynamics.Problem", check: "theory.BoundCheck") -> dict[str, Any] | None:
+    """Where Dirichlet rows predict logarithms: their number, the exponent, and the fitted polynomial in log T."""
+    from theory import laws, rare_states
+
+    prior, trained = problem.prior, check.trained
+    if not isinstance(prior, dynamics.DirichletPrior) or prior.order > 1:
+        return None
+    power, logs = rare_states.predicted_law(prior.states, prior.alpha, problem.query)
+    if not 0 < logs < len(check.lengths) // 2:
+        return None
+    values, errors = laws.log_polynomial(check.lengths, trained.kl, trained.stderr, power, logs).coefficients
+    return {"exponent": power, "logs": logs, "coefficients": values, "stderr": errors}
+
+
 def run(settings: Settings, out: Path, progress: Progress) -> Record:
     lengths, problem = settings.lengths(), settings.make_problem()
     passed = {
@@ -59,6 +74,8 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
         "largest_c": gamma and theory.largest_c(lengths, trained.kl, gamma, trained.stderr),
         "exponent": check.exponent.value,
         "exponent_interval": {"low": check.exponent.low, "high": check.exponent.high},
+        "law": check.law._asdict(),
+        "predicted_law": _predicted_law(problem, check),
         "sharp_constant": constant,
         "sharp_constant_stderr": constant_error,
         "length_times_kl": lengths[-1] * trained.kl[-1],
@@ -88,8 +105,13 @@ def report(record: Record) -> Iterator[object]:
     }
     yield problems.describe(record.settings)
     yield terminal.table(list(columns), zip(*columns.values(), strict=True))
-    low, high = summary["exponent_interval"].values()
-    yield f"Exponent of kl on the longer half: {summary['exponent']:.4f} (95% interval {low:.4f} to {high:.4f})"
+    law = theory.Law(**summary["law"])
+    yield f"Law: kl ≈ {law}, with {'a' if law.log else 'no'} factor log T"
+    yield f"Exponent: {law.exponent:.4f} (95% interval {law.low:.4f} to {law.high:.4f})"
+    if predicted := summary["predicted_law"]:
+        form = "log T" if predicted["logs"] == 1 else "(log T)²"
+        leading = terminal.with_error(predicted["coefficients"][0], predicted["stderr"][0])
+        yield f"Predicted for these rows: A·{form}/T^{predicted['exponent']:.4g} to leading order; A fits as {leading}"
     constant = summary["sharp_constant"]
     sharp = terminal.with_error(constant, summary["sharp_constant_stderr"]) if math.isfinite(constant) else "not finite"
     yield f"T·kl at the longest length: {summary['length_times_kl']:.4f}; the sharp constant K is {sharp}"

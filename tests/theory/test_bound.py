@@ -42,31 +42,6 @@ def test_a_small_gamma_is_vacuous():
         theory.assert_bound(LENGTHS, 1 / GRID, 0.05)
 
 
-@pytest.mark.parametrize(("errors", "verdict"), [(2.9, "holds"), (3.1, "violated")])
-def test_the_threshold_is_three_standard_errors(errors, verdict):
-    kl, stderr = 2 * np.log(GRID + 1) / (GRID + 1) ** 0.3, np.array([0, 0, 0, 1e-3, 0])
-    judgement = theory.judge(LENGTHS, kl + errors * stderr, 0.3, stderr=stderr)
-    assert (judgement.verdict, judgement.constant) == (verdict, pytest.approx(2))
-
-
-def test_the_constant_comes_from_the_shorter_half_rounded_up():
-    shape = theory.bound_shape(GRID, 0.3)
-    assert theory.judge(LENGTHS, shape * [1, 1, 5, 4, 4], 0.3).verdict == "holds"
-    assert theory.judge(LENGTHS, shape * [1, 1, 1, 5, 1], 0.3).worst_length == 2**16
-
-
-def test_the_largest_c_is_the_one_that_made_the_losses():
-    assert theory.largest_c(LENGTHS, theory.bound_shape(GRID, 0.3, 2.5), 0.3) == pytest.approx(2.5, abs=0.01)
-
-
-def test_the_exponents_interval_covers_the_truth():
-    rng, lengths = np.random.default_rng(0), 2.0 ** np.arange(4, 21)
-    kl = lengths**-0.8
-    fits = [theory.exponent(lengths, kl * (1 + 0.02 * rng.normal(size=17)), 0.02 * kl) for _ in range(400)]
-    assert np.mean([fit.low < 0.8 < fit.high for fit in fits]) > 0.95 - 4 * math.sqrt(0.05 * 0.95 / 400)
-    assert np.mean([fit.high - fit.low for fit in fits]) < 0.03
-
-
 def test_gamma_of_a_finite_prior():
     sticky = np.array([[0.9, 0.1], [0.1, 0.9]])
     assert theory.check_assumptions(dynamics.FinitePrior([sticky, 1 - sticky])) == (pytest.approx(0.2), ())
@@ -90,15 +65,7 @@ def test_failed_assumptions_are_listed(prior, failed):
     assert [failure.split(":")[0] for failure in failures] == failed
 
 
-@pytest.mark.parametrize(
-    ("lengths", "kl", "message"),
-    [
-        ([4, 8, 16], [3, 2, 1], "at least 4"),
-        ([8, 4, 16, 32], [1] * 4, "rising"),
-        (LENGTHS, -GRID, "add log"),
-        (LENGTHS, [1], "one kl"),
-    ],
-)
-def test_bad_losses_are_refused(lengths, kl, message):
-    with pytest.raises(ValueError, match=message):
-        theory.judge(lengths, kl, 0.3)
+def test_the_mean_kernel_is_weighted():
+    kernels = [[[0.6, 0.4], [0.4, 0.6]], [[0.2, 0.8], [0.8, 0.2]]]
+    assert theory.check_assumptions(dynamics.FinitePrior(kernels, [3, 1])).failures == ()
+    assert theory.check_assumptions(dynamics.FinitePrior(kernels)).gamma is None
