@@ -20,7 +20,14 @@ class Assumptions(NamedTuple):
 
 
 def check_assumptions(prior: priors.Prior) -> Assumptions:
-    """Check first order, positive transitions (π ≥ γ/S), non-degeneracy and a constant mean (E π = 1/S)."""
+    """Check first order, positive transitions (π ≥ γ/S), non-degeneracy and a constant mean (E π = 1/S).
+
+    Args:
+        prior: any prior. A finite one is checked exactly, with its weights.
+
+    Returns:
+        The largest γ that it meets, and a sentence for each assumption that fails.
+    """
     failures = [] if prior.order == 1 else [f"first order: the prior has order {prior.order}"]
     gamma = None
     if isinstance(prior, priors.RegularPrior):
@@ -35,7 +42,7 @@ def check_assumptions(prior: priors.Prior) -> Assumptions:
             failures.append(f"positive transitions: kernel {floors.argmin()} has an entry of {prior.kernels.min():.3g}")
         if spreads.min() < _SMALLEST_GAMMA:
             failures.append(f"non-degeneracy: the rows of kernel {spreads.argmin()} are all the same")
-        if (gap := np.abs(prior.kernels.mean(axis=0) - 1 / prior.states).max()) > _MEAN_TOLERANCE:
+        if (gap := np.abs(np.tensordot(prior.weights, prior.kernels, 1) - 1 / prior.states).max()) > _MEAN_TOLERANCE:
             failures.append(f"constant mean: the mean kernel is {gap:.3g} from 1/S")
     else:
         failures.append("γ cannot be established for a custom prior; if you know it, call theory.judge")

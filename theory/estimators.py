@@ -26,7 +26,15 @@ def follower_counts(tokens: ArrayLike, states: int, order: int) -> Floats:
 
 
 def conditional_kgram(tokens: ArrayLike, states: int, order: int) -> Floats:
-    """The paper's Definition 2 after each prefix of `tokens`, (..., n, S). Rows are NaN where the context is new."""
+    """The paper's Definition 2: the frequencies of the tokens that followed the current context before.
+
+    Args:
+        tokens: whole numbers below `states`, (..., n).
+        states, order: S, and the context's length k.
+
+    Returns:
+        The estimate after each prefix, (..., n, S). Rows are NaN where the context is new.
+    """
     counts = follower_counts(tokens, states, checks.integer("order", order, 1))
     totals = counts.sum(axis=-1, keepdims=True)
     return counts / np.where(totals > 0, totals, np.nan)
@@ -41,19 +49,25 @@ def _log_likelihoods(prior: FinitePrior, tokens: Integers) -> Floats:
     return terms
 
 
-def posterior(log_weights: Floats) -> Floats:
-    """Weights on kernels from their log-likelihoods, along the last axis."""
+def posterior(prior: FinitePrior, log_likelihoods: Floats) -> Floats:
+    """Weights on the prior's kernels from their log-likelihoods, along the last axis."""
     from scipy import special
 
+    log_weights = log_likelihoods + np.log(prior.weights)
     if np.isneginf(log_weights.max(axis=-1)).any():
         raise ValueError("No kernel of the prior can produce these tokens; check them, or make the kernels positive.")
     return special.softmax(log_weights, axis=-1)
 
 
 def bayes_predictor(prior: Prior, tokens: ArrayLike) -> Floats:
-    """The posterior mean law of the token after each prefix of `tokens`, (..., n, S), with a uniform start.
+    """The posterior mean law of the next token, with a uniform start. For Dirichlet(α) rows it is add-α smoothing.
 
-    For Dirichlet(α) rows this is add-α smoothing of the counts.
+    Args:
+        prior: a `DirichletPrior` or a `FinitePrior`.
+        tokens: whole numbers below S, (..., n).
+
+    Returns:
+        The law after each prefix, (..., n, S).
     """
     if isinstance(prior, DirichletPrior):
         counts = follower_counts(tokens, prior.states, prior.order) + prior.alpha
@@ -61,7 +75,7 @@ def bayes_predictor(prior: Prior, tokens: ArrayLike) -> Floats:
     if not isinstance(prior, FinitePrior):
         raise ValueError(f"{prior!r} has no closed-form posterior; use a DirichletPrior or a FinitePrior.")
     checked = checks.tokens(tokens, prior.states)
-    weights = posterior(_log_likelihoods(prior, checked).cumsum(axis=-2))
+    weights = posterior(prior, _log_likelihoods(prior, checked).cumsum(axis=-2))
     contexts = windows.contexts(checked, prior.states, prior.order)
     laws = np.einsum("...k,k...s->...s", weights, prior.kernels[:, contexts])
     return np.where(contexts[..., None] >= 0, laws, 1 / prior.states)

@@ -20,15 +20,28 @@ def _margins(weights: Floats, states: int) -> Floats:
 
 
 def margin(weights: ArrayLike, states: int) -> float:
-    """1 minus the largest cosine between the keys of two different contexts, for `weights` on lags 1..k.
+    """1 minus the largest cosine between the keys of two different contexts, which layer 2 has to tell apart.
 
-    Layer 2's leak decays like exp(-a·margin). The margin does not depend on which lag has which weight.
+    Args:
+        weights: layer 1's weights on lags 1..k, (k,). Which lag has which does not matter.
+        states: S.
+
+    Returns:
+        The margin. Layer 2's leak decays like exp(-a·margin).
     """
     return float(_margins(checks.finite_array("weights", weights).reshape(1, -1), states)[0])
 
 
 def widest_margin(states: int, order: int, seed: int = 0) -> tuple[Floats, float]:
-    """The weights of largest margin, in falling order, and that margin, by a numerical global search."""
+    """Search numerically for the lag weights of largest `margin`.
+
+    Args:
+        states, order: S and k, from 2 up.
+        seed: fixes the search.
+
+    Returns:
+        The weights in falling order, (k,), and their margin.
+    """
     from scipy import optimize
 
     def weights(ratios: Floats) -> Floats:

@@ -20,3 +20,5 @@ def test_the_estimators_count_what_followed_the_context():
 def test_the_bayes_predictor_of_a_finite_prior():
     prior = FinitePrior([[[0.9, 0.1], [0.5, 0.5]], [[0.3, 0.7], [0.2, 0.8]]])
     assert_allclose(theory.bayes_predictor(prior, [0, 0])[:, 0], [0.6, 0.75 * 0.9 + 0.25 * 0.3])
+    weighted = FinitePrior(prior.kernels, [1, 3])
+    assert_allclose(theory.bayes_predictor(weighted, [0, 0])[:, 0], [0.45, 0.5 * 0.9 + 0.5 * 0.3])

@@ -89,6 +89,39 @@ def test_the_longest_population_matches_brute_force():
     np.testing.assert_allclose(found, [case["loss"], *case["grad_p"], case["grad_a"]], **ROUNDING)
 
 
+@pytest.mark.parametrize(
+    ("name", "norm", "before", "last"),
+    [("grad_a", True, (), 3), ("grad_p", False, (), 0), ("loss", False, (notation.a,), 1)],
+)
+def test_results_can_be_differentiated_again(name, norm, before, last):
+    """The last of the derivatives, in one of p_0, p_1, p_2 and a, against differences of the one before."""
+    derived, start = symbolic.sequence_gradients(norm), np.array([0.3, 1.0, -0.4, 1.5])
+    lower = derived[name].diff(*before) if before else name
+    higher = derived[name].diff(*before, [*(notation.p[lag] for lag in range(3)), notation.a][last], simplify=False)
+
+    def value(expr, point):
+        return float(derived.evaluate(expr, x=[0, 1, 1, 0, 1], y=[0.3, 0.7], p=point[:3], a=point[3], eps=0.1, j=1))
+
+    expected = central_differences(lambda point: value(lower, point), start)[last]
+    assert abs(expected) > 1e-3
+    assert value(higher, start) == pytest.approx(expected, abs=1e-8)
+
+
+def test_no_result_hides_a_parameter_behind_a_name():
+    a, point = notation.a, {notation.a: 0.7, notation.p[0]: 0.2, notation.p[1]: -0.5}
+    population = symbolic.population_loss(window=1)
+    by_plain_sympy = [population["loss"].diff(name).xreplace(point) for name in (a, notation.p[1])]
+    printed = [population.evaluate(name, a=0.7, p=[0.2, -0.5]) for name in ("grad_a", "grad_p[1]")]
+    np.testing.assert_allclose(np.array(by_plain_sympy, float), np.array(printed, float), **ROUNDING)
+    stage2 = symbolic.stage2_flow()
+    assert stage2.evaluate(stage2["loss"].diff(a) + stage2["flow"], pi=KERNELS[0], a=0.7) == pytest.approx(0, abs=1e-14)
+
+
+def test_weights_count_like_repeated_kernels():
+    weighted = symbolic.population_loss(kernels=KERNELS, weights=[0.5, 0.25])
+    assert weighted["loss"] == symbolic.population_loss(kernels=[KERNELS[0], *KERNELS])["loss"]
+
+
 def test_symbols_stay_symbols_and_exact_values_stay_exact():
     general = symbolic.population_loss(alpha=notation.alpha, eps=notation.eps).evaluate("grad_a", p=[0, 0, 0], a=0)
     assert general.free_symbols == {notation.alpha, notation.eps}

@@ -36,6 +36,7 @@ def compile_latex(document, folder):
         ("population_loss", {"kernels": [FLIP], "states": 3}, "another size"),
         ("population_loss", {"kernels": [[[0.5, 0.6], [0.5, 0.5]]]}, "sum to 1"),
         ("population_loss", {"kernels": [[[1, 0], [0, 1]]], "start": "stationary"}, "several stationary laws"),
+        ("population_loss", {"kernels": [FLIP], "weights": [1, 2]}, "each of the 1 kernels"),
         ("sequence_gradients", {"score": a * v[n, x[T]]}, "give a SymPy expression"),
         ("sequence_gradients", {"score": v[n, x[T]], "norm": True}, "drop norm"),
         ("two_state_signals", {"lags": 33}, "from 0 to 32"),
@@ -103,9 +104,17 @@ def test_every_derivation_compiles_within_the_margins(tmp_path):
         symbolic.two_state_signals(query="chain"),
         symbolic.stage2_flow(),
         symbolic.sharp_constant(),
+        symbolic.log_coefficient(),
         symbolic.Derivation("A term wider than the page", (symbolic.Step(a, sympy.Rational(1, 7**200)),)),
     )
     assert "Overfull" not in compile_latex(document, tmp_path)
+
+
+def test_a_notebook_gets_one_formula_in_which_text_stays_text():
+    shown = symbolic.Derivation("5% of $x_1$", symbolic.stage2_flow().steps)._repr_latex_()
+    assert shown.startswith("$$\\begin{array}{l}\n" + r"\underline{\text{5}\%\text{ of }\$\text{x}\_\text{1}\$}")
+    assert r"\mathrm{kl} \approx \frac{1}{4 \tau}" in shown
+    assert shown.count("$$") == 2
 
 
 @needs_latex

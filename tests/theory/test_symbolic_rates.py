@@ -113,6 +113,29 @@ def test_the_constant_is_the_limit_of_the_exact_loss(query):
     assert errors[1] / errors[0] == pytest.approx(0.1, rel=0.05)
 
 
+@queries
+@pytest.mark.parametrize(("start", "eps"), [("uniform", None), ("stationary", 3e-7)])
+@pytest.mark.parametrize(
+    "kernel",
+    [[[0.5, 0.5, 0], [0.2, 0.3, 0.5], [0, 0.4, 0.6]], [[0, 0.5, 0.5], [0.2, 0, 0.8], [0.3, 0.4, 0.3]]],
+    ids=["zeros", "zeros on the diagonal"],
+)
+def test_the_constant_of_a_kernel_with_zeros_is_the_limit_of_the_exact_loss(kernel, query, start, eps):
+    problem = dynamics.Problem(dynamics.FinitePrior(kernel), 10**7, query, start, eps)
+    limit = pytest.approx(10**7 * dynamics.gradient(problem, LAG_ONE, 35.0, True, "transfer").kl, rel=1e-5)
+    assert theory.sharp_constant(problem).value == limit
+    smoothing = {"T": 10**7, "eps": eps} if eps else {}
+    assert float(symbolic.sharp_constant(query, start).evaluate("K", pi=kernel, **smoothing)) == limit
+
+
+def test_a_periodic_kernel_has_no_constant():
+    kernel = [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]
+    with pytest.raises(ValueError, match="periodic"):
+        theory.sharp_constant(dynamics.Problem(dynamics.FinitePrior(kernel)))
+    with pytest.raises(ValueError, match="periodic"):
+        symbolic.sharp_constant().evaluate("K", pi=kernel)
+
+
 def test_the_limit_of_large_a_is_the_count_ratio():
     tokens = [1, 0, 2, 0, 0, 1, 0, 2, 0]
     found = [symbolic.sharp_constant().evaluate("prediction", x=tokens, S=3, s=0, t=token) for token in range(3)]

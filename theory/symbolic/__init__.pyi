@@ -5,6 +5,7 @@ from .derivation import Derivation as Derivation
 from .derivation import Step as Step
 from .gradients import sequence_gradients as sequence_gradients
 from .latex import as_latex as as_latex
+from .logarithm import log_coefficient as log_coefficient
 from .model import reduced_model as reduced_model
 from .population import population_loss as population_loss
 from .stage1 import stage1_flow as stage1_flow

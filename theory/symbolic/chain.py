@@ -2,6 +2,9 @@
 
 from sympy import Dummy, Expr, Integer, Sum
 
+from dynamics._support import checks
+from dynamics.data.problem import Start
+
 from . import arguments
 from .derivation import Step, say
 from .notation import STATES, P, S, T, j, mu, pi, q, r, s, t, w, x
@@ -31,6 +34,11 @@ def pair_mean(expr: Expr, position: Expr, lag: Expr) -> Expr:
     move = pi[w, r] if lag == 1 else P[lag, w, r]
     pair = substitute(expr, {x[position - lag]: w, x[position]: r})
     return tidy(over_states(mu[w] * over_states(move * pair, r), w), LAWS)
+
+
+def first_law(start: str, state: Expr) -> Expr:
+    """The chance that x_0 is `state`."""
+    return 1 / S if checks.choice("start", start, Start) == "uniform" else mu[state]
 
 
 def query_law(query: str) -> Step:

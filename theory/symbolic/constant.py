@@ -5,12 +5,12 @@ from functools import cache
 from sympy import Add, Dummy, Eq, Expr, IndexedBase, Integer, KroneckerDelta, Mul, Sum, cancel, exp, factor
 
 from . import hard_attention
-from .chain import LAWS, over_states, pair_mean, query_law
+from .chain import LAWS, first_law, over_states, pair_mean, query_law
 from .derivation import Derivation, Step, say
 from .dirichlet import TWO_STATES, two_state_mean
 from .equations import Equations
 from .inputs import bind
-from .notation import K, Mean, T, a, alpha, eps, f, kl, m, mu, pi, q, r, s, t, x
+from .notation import K, Mean, S, T, a, alpha, eps, f, kl, m, mu, o, pi, q, r, s, t, x
 from .sums import absorb_sign, by_cases, tidy
 
 visits, moves, error = IndexedBase("N", positive=True), IndexedBase("M", positive=True), IndexedBase("e", real=True)
@@ -42,11 +42,14 @@ def _draw_moment(order: int) -> Expr:
 
 
 @cache
-def sharp_constant(query: str = "uniform") -> Derivation:
-    """The limit K of T·kl with all the weight on lag 1 and a large a, for one positive kernel and any S.
+def sharp_constant(query: str = "uniform", start: str = "uniform") -> Derivation:
+    """The limit K of T·kl with all the weight on lag 1 and a large a, for one aperiodic kernel and any S.
 
-    Its results are `prediction` (f(t) as a → ∞), `kl` (to leading order in 1/T), `K`, and `K_dirichlet`, the mean of
-    K over Dirichlet(α) rows for S = 2.
+    Its results are `prediction` (f(t) as a → ∞), `K`, and for positive kernels `kl` (to leading order in 1/T),
+    `K_positive`, and `K_dirichlet`, the mean over Dirichlet(α) rows for S = 2. ε is 1/(T+1) unless both are given.
+
+    Args:
+        query, start: the laws of x_T and x_0.
     """
     law = query_law(query)
     counts = Equations((name, _over_positions(summand)) for name, summand in _COUNTED.pairs.values())
@@ -59,10 +62,13 @@ def sharp_constant(query: str = "uniform") -> Derivation:
     typical = T * pair_mean(_MATCH, m, Integer(1))
     divergence = given_visits.xreplace({visits[s]: typical})
 
-    definitions = counts.updated((law.left, law.right))
+    definitions = counts.updated((law.left, law.right), (o[s, t], Integer(0)), (eps, 1 / (T + 1)))
     scale, varying = factor(law.right * T * divergence).as_independent(mu, as_Add=False)
     constant = Mul(*Mul.make_args(scale), tidy(over_states(varying, s)))
     two_states = two_state_mean(cancel(definitions.unroller(bind({"pi": TWO_STATES}))(constant)), alpha)
+
+    strays = first_law(start, s) + (mu[s] if query == "uniform" else 0)
+    by_zeros = over_states(o[s, t], t) * ((T + 1) * eps - T * divergence / (S - 1)) + o[s, s] * T * strays / typical
 
     steps = (
         law,
@@ -97,13 +103,27 @@ def sharp_constant(query: str = "uniform") -> Derivation:
         Step(visits[s], typical, approximate=True),
         Step(kl, over_states(q[s] * divergence, s), name="kl", approximate=True),
         Step(
-            K, constant, say("So, for a prior whose transitions stay away from 0, {} tends to the mean of", T * kl), "K"
+            K,
+            constant,
+            say("So, for a prior whose transitions stay away from 0, {} tends to the mean of", T * kl),
+            "K_positive",
         ),
         Step(
             Mean(K),
             two_states,
             say("For two states and Dirichlet({}) rows, the mean of this formula is", alpha),
             "K_dirichlet",
+        ),
+        Step(
+            K,
+            constant + over_states(q[s] * by_zeros, s),
+            say(
+                "Let {} be 1 where {} is 0, and 0 elsewhere. Such a token has no sampling error, but it takes {} from "
+                "the others. If it is the query's own token, so do the matches that are not moves of the chain: "
+                "position 0, and position {} under the uniform query. For any aperiodic kernel, then,",
+                *(o[s, t], pi[s, t], eps, T),
+            ),
+            "K",
         ),
     )
     return Derivation("The sharp constant K", steps, definitions)

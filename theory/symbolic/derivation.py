@@ -1,12 +1,15 @@
 """The result of a derivation: a list of equations, each with the reason for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from sympy import Basic, Expr, Tuple, nan, zoo
 
 from .equations import Equations
 from .inputs import bind
+from .notation import a, p
 
 Note = str | tuple[str | Basic, ...]
 """Plain text, or pieces of plain text and mathematics."""
@@ -38,7 +41,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Derivation:
-    """A titled list of steps. `derivation[name]` is a result as printed, and `evaluate` writes it out.
+    """A titled list of steps. `derivation[name]` is a result, and `evaluate` writes it out. A notebook shows LaTeX.
+
+    The steps name their intermediate quantities. A result does not: it shows every way in which it depends on a and
+    p, so `sympy.diff` is right on it, to any order.
 
     Attributes:
         title: its heading.
@@ -52,25 +58,40 @@ class Derivation:
 
     @property
     def results(self) -> dict[str, Expr]:
-        """The right side of each named step."""
-        return {step.name: step.right for step in self.steps if step.name}
+        """Every result, by name."""
+        return {step.name: self[step.name] for step in self.steps if step.name}
+
+    @cached_property
+    def _expose(self) -> Callable[[Expr], Expr]:
+        return self.definitions.exposer(a, p)
 
     def __getitem__(self, name: str) -> Expr:
-        results = self.results
+        return self._expose(self.printed(name))
+
+    def _repr_latex_(self) -> str:
+        from .notebook import as_display
+
+        return as_display(self)
+
+    def printed(self, name: str) -> Expr:
+        """The result `name` as its step shows it, in terms of intermediate names. Do not differentiate this form."""
+        results = {step.name: step.right for step in self.steps if step.name}
         if name in results:
             return results[name]
         if family := [right for key, right in results.items() if key.startswith(f"{name}[")]:
             return Tuple(*family)
         raise ValueError(f"There is no result {name!r}; choose one of {', '.join(results)}.")
 
-    def evaluate(self, name: str, /, **values: Any) -> Expr:
+    def evaluate(self, name: str | Expr, /, **values: Any) -> Expr:
         """The result `name` with its sums written out, its definitions put in, and `values` for its symbols.
 
+        In place of a name, give any expression in the same symbols, such as a derivative of a result.
         A value is a number or a SymPy expression, or a list of them for an indexed symbol. The tokens `x` fix T.
         The target row `y` fixes S, as does the kernel `pi`, which also fixes μ. Lags past the end of `p` are masked.
         Symbols without a value stay symbols, and exact values give an exact result.
         """
-        result = self.definitions.unroller(bind(values))(self[name])
+        expr, label = (name, "The expression") if isinstance(name, Basic) else (self.printed(name), name)
+        result = self.definitions.unroller(bind(values))(expr)
         if result.has(nan, zoo):
-            raise ValueError(f"{name} divides by zero at these values; give a kernel with positive entries and ε > 0.")
+            raise ValueError(f"{label} divides by zero at these values; give a kernel with positive entries and ε > 0.")
         return result

@@ -62,11 +62,20 @@ class Equations:
             left, right = self.pairs[key]
             return walk(right, dict(zip(left.indices, name.indices, strict=True)) if name.is_Indexed else {})
 
+        @cache
+        def mentioned(expr: Expr) -> frozenset[Basic]:
+            return frozenset().union(*map(mentioned, expr.args)) if expr.args else frozenset([expr])
+
         def walk(expr: Expr, bound: dict[Symbol, Expr]) -> Expr:
-            if expr.is_Indexed:
-                return lookup(expr.base[tuple(walk(index, bound) for index in expr.indices)])
             if expr.is_Symbol:
                 return bound[expr] if expr in bound else lookup(expr)
+            return written(expr, frozenset(item for item in bound.items() if item[0] in mentioned(expr)))
+
+        @cache
+        def written(expr: Expr, indices: frozenset[tuple[Symbol, Expr]]) -> Expr:
+            bound = dict(indices)
+            if expr.is_Indexed:
+                return lookup(expr.base[tuple(walk(index, bound) for index in expr.indices)])
             if isinstance(expr, Sum):
                 body, (index, *ends) = peel(expr)
                 span = _span(*(walk(end, bound) for end in ends))
@@ -74,6 +83,32 @@ class Equations:
             return expr.func(*(walk(part, bound) for part in expr.args)) if expr.args else expr
 
         return lambda expr: walk(expr, {})
+
+    def exposer(self, *inputs: Basic) -> Callable[[Expr], Expr]:
+        """A function that puts in the definition of each name that depends on `inputs`, or that is a plain number.
+
+        Summation indices become dummies, so that no derivative with respect to an indexed input can capture one.
+        """
+
+        @cache
+        def hides(key: Basic) -> bool:
+            if key not in self.pairs:
+                return False
+            left, right = self.pairs[key]
+            heads = set(map(head, names_in(right)))
+            return (left.is_Symbol and right.is_number) or any(name in inputs or hides(name) for name in heads)
+
+        @cache
+        def expose(expr: Expr) -> Expr:
+            if expr.is_Indexed or expr.is_Symbol:
+                return expose(self[expr]) if hides(head(expr)) else expr
+            if isinstance(expr, Sum):
+                body, (index, *ends) = peel(expr)
+                fresh = Dummy(index.name, **index.assumptions0)
+                return Sum(expose(substitute(body, {index: fresh})), (fresh, *ends))
+            return expr.func(*map(expose, expr.args)) if expr.args else expr
+
+        return expose
 
 
 def _span(low: Expr, high: Expr) -> range:

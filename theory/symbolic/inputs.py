@@ -8,10 +8,11 @@ import numpy as np
 from sympy import Basic, Expr, ImmutableMatrix, IndexedBase, Integer, Rational, Symbol, cancel, eye, nan, oo, sympify
 
 from dynamics._support import checks
+from theory.rates import require_aperiodic
 
 from . import notation
 from .equations import MAX_TERMS, Values
-from .notation import LAGS, POSITIONS, STATES, P, S, T, a, mu, p, pi, x, y
+from .notation import LAGS, POSITIONS, STATES, P, S, T, a, mu, o, p, pi, x, y
 
 MAX_EXACT_LENGTH = 11
 MAX_KERNEL_STATES = 8
@@ -30,6 +31,11 @@ def scalar(name: str, value: Any) -> Expr:
     return sympify(value, strict=True)
 
 
+def exact(entry: Expr) -> Expr:
+    """A float as the decimal that was written; anything else as it is."""
+    return Rational(repr(float(entry))) if entry.is_Float else entry
+
+
 def _entries(name: str, value: Any, axes: int) -> np.ndarray:
     array = np.array(value, dtype=object)
     if array.ndim != axes or not array.size:
@@ -40,7 +46,7 @@ def _entries(name: str, value: Any, axes: int) -> np.ndarray:
 def kernel(value: Any) -> ImmutableMatrix:
     """`value` as an exact transition matrix. A float becomes the decimal that was written."""
     matrix = ImmutableMatrix(_entries("the kernel", value, 2).tolist())
-    matrix = matrix.applyfunc(lambda entry: Rational(repr(float(entry))) if entry.is_Float else entry)
+    matrix = matrix.applyfunc(exact)
     limit = MAX_SYMBOLIC_STATES if matrix.free_symbols else MAX_KERNEL_STATES
     if not matrix.is_square or not 2 <= matrix.rows <= limit:
         raise ValueError(f"The kernel has shape {matrix.shape}; give a square one with 2 to {limit} states.")
@@ -50,6 +56,14 @@ def kernel(value: Any) -> ImmutableMatrix:
     return ImmutableMatrix(
         [[entry / (1 - gap) for entry in row] for row, gap in zip(matrix.tolist(), gaps, strict=True)]
     )
+
+
+def shares(weights: Any, count: int) -> list[Expr]:
+    """The exact chance of each of `count` kernels, from their relative `weights`. None makes them equal."""
+    given = [exact(entry) for entry in _entries("weights", [1] * count if weights is None else weights, 1)]
+    if len(given) != count or any(entry.is_negative for entry in given) or sum(given) == 0:
+        raise ValueError(f"weights is {weights!r}; give a relative chance for each of the {count} kernels.")
+    return [entry / sum(given) for entry in given]
 
 
 @cache
@@ -119,7 +133,7 @@ def bind(given: Mapping[str, Any]) -> Values:
 
 
 def _chain(value: Any) -> dict[Basic, Any]:
-    """π, its powers and μ. A kernel of floats stays in floating point, as its exact powers have huge digits."""
+    """π, its powers, its zeros and μ. A kernel of floats stays in floating point: exact powers have huge digits."""
     matrix = kernel(value)
     law = stationary_law(matrix)
     if any(entry.is_Float for entry in _entries("the kernel", value, 2).flat):
@@ -137,4 +151,12 @@ def _chain(value: Any) -> dict[Basic, Any]:
             )
         return _table(P, (ring_matrix ** int(lag)).to_Matrix())
 
-    return {pi: _table(pi, matrix), mu: _table(mu, law), P: lambda lag, *states: power(lag)(*states)}
+    @cache
+    def zeros() -> Callable[..., Expr]:
+        possible = np.array([[not entry.is_zero for entry in row] for row in matrix.tolist()], dtype=float)
+        if not possible.diagonal().all():
+            require_aperiodic(possible[..., None])
+        return _table(o, [[Integer(1 - int(entry)) for entry in row] for row in possible])
+
+    tables = {pi: _table(pi, matrix), mu: _table(mu, law)}
+    return tables | {P: lambda lag, *states: power(lag)(*states), o: lambda *states: zeros()(*states)}

@@ -51,10 +51,16 @@ def _escape(text: str) -> str:
     return "".join(map(_character, text))
 
 
-class _Printer(InReadingOrder, LatexPrinter):
+class Printer(InReadingOrder, LatexPrinter):
+    """The project's notation in LaTeX."""
+
+    def words(self, text: str) -> str:
+        """`text` inside a formula."""
+        return rf"\text{{{_escape(text)}}}"
+
     def _print_Symbol(self, expr: Symbol, style: str = "plain") -> str:
         if not re.fullmatch(r"[A-Za-z0-9]+(_[A-Za-z0-9]+)*", expr.name):
-            return rf"\text{{{_escape(expr.name)}}}"
+            return self.words(expr.name)
         return _SYMBOLS.get(expr.name) or super()._print_Symbol(expr, style)
 
     def _print_Indexed(self, expr: Indexed) -> str:
@@ -93,7 +99,7 @@ class _Printer(InReadingOrder, LatexPrinter):
 
 
 def _mathematics(expr: Basic) -> str:
-    return _Printer().doprint(expr)
+    return Printer().doprint(expr)
 
 
 def _term(expr: Expr) -> str:

@@ -11,6 +11,7 @@ STATES = s, t, r, w = symbols("s t r w", integer=True, nonnegative=True)
 # The data: tokens, the target row, the kernel pi[s, t] = π(t|s), its powers P[j, s, t], and the laws μ and q.
 x = IndexedBase("x", integer=True)
 y, pi, P, mu, q = (IndexedBase(name, positive=True) for name in ("y", "pi", "P", "mu", "q"))
+o = IndexedBase("o", nonnegative=True)  # o[s, t] is 1 where π(t|s) = 0, and 0 elsewhere
 
 # The parameters.
 p = IndexedBase("p", real=True)
@@ -26,7 +27,7 @@ ell = Symbol("ell", real=True)
 # Results. Flow time is tau.
 d, g = (IndexedBase(name, real=True) for name in "dg")
 L, kl = symbols("L kl", real=True)
-C, K, tau, alpha = symbols("C K tau alpha", positive=True)
+C, K, tau, alpha, beta = symbols("C K tau alpha beta", positive=True)
 
 
 class Partial(Function):

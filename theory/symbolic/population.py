@@ -60,9 +60,11 @@ class _Listing:
         return self.model.unroller({**self.sizes, f: names.__getitem__, y: target.__getitem__})(ell)
 
 
-def _prior(states: int, alpha: Any, kernels: Any, start: str) -> tuple[Moment, Note]:
+def _prior(states: int, alpha: Any, kernels: Any, weights: Any, start: str) -> tuple[Moment, Note]:
     start = checks.choice("start", start, Start)
     if kernels is None:
+        if weights is not None:
+            raise ValueError("weights belong to a list of kernels; give kernels, or drop them.")
         if start == "stationary":
             raise ValueError(
                 "Dirichlet rows have no exact mean with a stationary start; give kernels, or start uniform."
@@ -74,7 +76,9 @@ def _prior(states: int, alpha: Any, kernels: Any, start: str) -> tuple[Moment, N
     matrices = [inputs.kernel(kernel) for kernel in kernels]
     if any(matrix.rows != states for matrix in matrices):
         raise ValueError(f"states is {states}, but a kernel has another size; make them agree.")
-    return finite_moment(matrices, start), (f"the given kernels and a {start} start",)
+    return finite_moment(matrices, inputs.shares(weights, len(matrices)), start), (
+        f"the given kernels and a {start} start",
+    )
 
 
 def _log_slope(top: Expr, bottom: Expr, name: Symbol) -> Expr:
@@ -113,6 +117,7 @@ def population_loss(
     start: str = "uniform",
     alpha: Any = 1,
     kernels: Any = None,
+    weights: Any = None,
     eps: Any = None,
 ) -> Derivation:
     """The exact loss L as a function of p and a. Its results are `loss`, `grad_a` and the family `grad_p`.
@@ -123,12 +128,12 @@ def population_loss(
         norm, score: as for `reduced_model`.
         query, start: the laws of x_T and x_0. A stationary start needs `kernels`.
         alpha: the concentration of the Dirichlet rows, a simple fraction or a symbol.
-        kernels: equally likely kernels to use instead. Their entries may be symbols.
+        kernels: a list of kernels to use instead, and `weights` their relative chances. Both may hold symbols.
         eps: the smoothing ε, a number or a symbol; 1/(T+1) by default.
     """
     states, length, window = arguments.population(states, length, window)
     smoothing = eps if isinstance(eps, Symbol) else Rational(arguments.eps(eps, length))
-    moment, prior = _prior(states, alpha, kernels, start)
+    moment, prior = _prior(states, alpha, kernels, weights, start)
     law = joint_law(moment, states, length, arguments.query(query))
 
     model = reduced_model(norm, score).definitions
@@ -136,13 +141,13 @@ def population_loss(
     loss = Add(*(listing.loss(tokens, target) for tokens, target in law.items()))
     by_weight = _pulls(listing, loss)
 
-    scores, weights, pulls = [], [], []
+    scores, factors, pulls = [], [], []
     grad_a: list[Expr] = []
     grad_p: list[list[Expr]] = [[] for _ in listing.lags]
     for number, (value, (name, weight)) in enumerate(listing.scores.items(), start=1):
         logit, pull = model[u[n]].xreplace({z[n]: name}), Symbol(f"d_{number}")
         scores.append(Step(name, value))
-        weights.append(Step(weight, exp(logit)))
+        factors.append(Step(weight, exp(logit)))
         pulls.append(Step(pull, by_weight[weight]))
         grad_a.append(-pull * logit.diff(a))
         top, bottom = value.as_numer_denom()
@@ -155,7 +160,7 @@ def population_loss(
         Step(notation.eps, smoothing, setting),
         *(Step(name, exp(p[lag])) for lag, name in enumerate(listing.lags)),
         *_introduced(f"On the {len(law)} sequences the score is 0 or one of these.", scores),
-        *_introduced("Layer 2 weights a position by 1 or one of these.", weights),
+        *_introduced("Layer 2 weights a position by 1 or one of these.", factors),
         *_introduced("Each prediction is a constant or one of these.", predictions),
     ]
     pulls = _introduced(say("Let {} be {}, where {} is the log of the weight.", d[i], -Partial(L, u[i]), u[i]), pulls)

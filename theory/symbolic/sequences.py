@@ -25,16 +25,17 @@ def dirichlet_moment(states: int, alpha: Expr) -> Moment:
     return moment
 
 
-def finite_moment(kernels: Sequence[ImmutableMatrix], start: str) -> Moment:
-    """Equally likely kernels."""
+def finite_moment(kernels: Sequence[ImmutableMatrix], shares: Sequence[Expr], start: str) -> Moment:
+    """Kernels with the given chances."""
 
     def moment(first: int, moves: Counter[tuple[int, int]]) -> Expr:
         paths = (
-            (stationary_law(kernel)[first] if start == "stationary" else Integer(1) / kernel.rows)
+            share
+            * (stationary_law(kernel)[first] if start == "stationary" else Integer(1) / kernel.rows)
             * Mul(*(kernel[move] ** count for move, count in moves.items()))
-            for kernel in kernels
+            for kernel, share in zip(kernels, shares, strict=True)
         )
-        return Add(*paths) / len(kernels)
+        return Add(*paths)
 
     return moment
 

@@ -68,7 +68,7 @@ def stage1_flow(query: str = "uniform") -> Derivation:
 
     at_limit = at_zero.updated((f[t], limit), (eps, Integer(0)))
     pull = gather(tidy(at_limit.inline(d[n], d, b, f, y, eps), LAWS))
-    per_position, positions = peel(-exact["grad_a"])
+    per_position, positions = peel(-exact.printed("grad_a"))
     score_term, (_, *lags) = peel(model.inline(z[n], z, v))
     term = per_position.xreplace({d[n]: pull, z[n]: substitute(score_term, {k: j})})
     share, signal = _share_and_signal(term)

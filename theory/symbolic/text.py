@@ -12,7 +12,7 @@ from .printing import InReadingOrder, join_note, signed_terms
 from .sums import peel
 
 WIDTH = 100
-_LETTERS = {"alpha": "α", "ell": "ℓ", "eps": "ε", "lambda": "λ", "mu": "μ", "phi": "φ"}
+_LETTERS = {"alpha": "α", "beta": "β", "ell": "ℓ", "eps": "ε", "lambda": "λ", "mu": "μ", "phi": "φ"}
 _LETTERS |= {"pi": "π", "rho": "ρ", "tau": "τ", "theta": "θ"}
 
 

@@ -23,7 +23,7 @@ def _per_kernel(query: str) -> tuple[Expr, Expr]:
     matrix = vectors * values.xreplace({second: power}) * vectors.inv()
     general = stage1_flow(query)
     unroll = general.definitions.unroller({**bind({"pi": TWO_STATES}), P: lambda _, row, column: matrix[row, column]})
-    reduced = factor(cancel(unroll(general["signal"]) / second))
+    reduced = factor(cancel(unroll(general.printed("signal")) / second))
     return second, (reduced * eigenvalue).xreplace({power: eigenvalue**j}).powsimp()
 
 
