@@ -15,7 +15,11 @@ from induction.options import Order, Seed, States
 
 Length = Annotated[float, Option(metavar="T", help="Index of the last token, or inf.")]
 Method = Literal["gd", "flow"]
-EngineName = Literal["auto", "enumerate", "transfer", "linear", "monte-carlo"]
+
+
+def engine_option(text: str, **options: Any) -> Any:
+    """An option that takes an engine's name. A wrong one is refused with the list of them."""
+    return Option(metavar="NAME", help=f"{text} A name such as transfer or monte-carlo.", **options)
 
 
 @dataclass(frozen=True)

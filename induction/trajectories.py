@@ -1,6 +1,5 @@
 """A run's history as arrays to store and draw."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,17 @@ _POINTS, _SAMPLES, _SECONDS = 7, 2048, 0.4
 
 def history_arrays(run: "dynamics.Run", prefix: str = "history") -> dict[str, Any]:
     """The history's fields as `prefix_field`, with p and the attention cut to the first lags."""
-    fields = asdict(run.history).items()
+    fields = run.history.columns.items()
     return {f"{prefix}_{name}": value[:, :STORED_LAGS] if value.ndim == 2 else value for name, value in fields}
 
 
-def monte_carlo_points(problem: "dynamics.Problem", run: "dynamics.Run", seed: int) -> np.ndarray:
+def monte_carlo_points(problem: "dynamics.Problem", run: Any, seed: int) -> np.ndarray:
     """Independent estimates along the stages that ran on a closed form: rows of (stage, time, kl, stderr).
 
     Long sequences get fewer samples and points. A stage gets none where its whole p was not kept.
     """
+    from dynamics.recipe.evaluation import model_of
+
     rows = []
     for number, plan in enumerate(run.stages, start=1):
         history = run.history.of_stage(number)
@@ -29,8 +30,9 @@ def monte_carlo_points(problem: "dynamics.Problem", run: "dynamics.Run", seed: i
         whole = plan.moves == "a" or history.p.shape[1] == len(run.p)
         if plan.engine == "monte-carlo" or not whole or not moving.size:
             continue
+        objective = dynamics.Objective(problem, model_of(problem, plan.norm), "monte-carlo", 64)
         try:
-            engine = dynamics.make_engine(problem, len(run.p) - 1, plan.norm, "monte-carlo", 64)
+            engine = objective.surface(*objective.vector(run.params)).engine
         except dynamics.OutOfReach:
             continue
         samples = int(np.clip(64 * _SECONDS / (_POINTS * engine.seconds), 64, _SAMPLES))

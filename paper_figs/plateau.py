@@ -9,7 +9,7 @@ from paper_figs import Data, style
 def draw(data: Data) -> Figure:
     figure, (times, ratios) = style.canvas(2, 1, height=3.3, sharex=True, height_ratios=(2, 1))
     lengths, measured, predicted = (np.array(data[name]) for name in ("lengths", "measured", "predicted"))
-    times.loglog(lengths, measured, "o", label="flow on linear (approximate)")
+    times.loglog(lengths, measured, "o", label="gradient flow")
     times.loglog(lengths, predicted, "k--", label=r"$T/(a\,g_1 \log T)$")
     times.set_ylabel("time to half weight on lag 1")
     times.legend()

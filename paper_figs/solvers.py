@@ -31,7 +31,7 @@ def draw(data: Data) -> Figure:
     for axes, stage in ((weight, 1), (scalar, 2)):
         time = curves.stage_of(data, "gd", stage)["time"]
         axes.set(xscale="log", xlim=(time[0] / 1.5, time[-1] * 1.5), xlabel="flow time (η × steps)")
-    first_kl.set(title="Stage 1 (flow and descent on linear, approximate)", ylabel="kl")
+    first_kl.set(title="Stage 1", ylabel="kl")
     second_kl.set(title=f"Stage 2 (S = {data['states']}, γ = {data['gamma']:g}, T = {data['length']})", ylabel="kl")
     weight.set_ylabel("weight on lag 1")
     scalar.set_ylabel("a")

@@ -10,6 +10,7 @@ import dynamics
 from dynamics._support import checks
 from dynamics._support.arrays import Floats
 from dynamics._support.progress import Progress, silent
+from dynamics.models.ekbote import checked_window
 from theory import laws, verdict
 from theory.assumptions import Assumptions, check_assumptions
 from theory.rates import sharp_constant
@@ -79,7 +80,7 @@ def check_bound(
     """Train at each of `lengths` and judge kl against the bound. Other keywords go to `dynamics.solve`."""
     grid = tuple(checks.integer("length", length, 2) for length in checked_lengths(lengths).tolist())
     problems = [dynamics.Problem(prior, length, query, start, eps) for length in grid]
-    problems[-1].window(window)
+    checked_window(problems[-1], window)
     checks.integer("seed", seed, 0)
     met = check_assumptions(prior)
     verdict.judge(grid, np.ones(len(grid)), met.gamma or 1.0, c)  # refuses a bad c before any training

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from dynamics._support import checks
 from dynamics._support.arrays import Floats
 from dynamics.data import windows
-from dynamics.reduced.models import normalise
+from dynamics.engines.reduced.keys import normalise
 
 MAX_CONTEXTS = 256
 

@@ -11,7 +11,8 @@ from dynamics.data import chains, signals, windows
 from dynamics.data.averaging import Value, replicate_means, summarise
 from dynamics.data.draws import Draws
 from dynamics.data.priors import DirichletPrior
-from dynamics.data.problem import MAX_WINDOW, Problem
+from dynamics.data.problem import Problem
+from dynamics.models.ekbote import MAX_WINDOW
 
 
 def _samples(problem: Problem, samples: int | None) -> int:

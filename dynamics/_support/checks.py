@@ -8,8 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 
+def _scalar(value: Any) -> Any:
+    """The number in a NumPy or JAX array with no axes; anything else as it is."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
     """`value` as an int in [low, high]. A whole float such as 1e6 counts."""
+    value = _scalar(value)
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not whole or not low <= value <= high:
         allowed = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {int(high):,}"
@@ -25,6 +31,7 @@ def whole_fields(instance: object, **ranges: tuple[int, float]) -> None:
 
 def real(name: str, value: Any, above: float = -math.inf, below: float = math.inf) -> float:
     """`value` as a finite float strictly between `above` and `below`."""
+    value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < below:
         limits = [f" {word} {limit:g}" for word, limit in (("above", above), ("below", below)) if math.isfinite(limit)]
         raise ValueError(f"{name} is {value!r}; give a finite number{' and'.join(limits)}.")
@@ -39,12 +46,14 @@ def choice(name: str, value: Any, allowed: Any) -> str:
     return value
 
 
-def finite_array(name: str, value: ArrayLike) -> NDArray[np.float64]:
-    """A float64 copy of `value`, which must be a rectangular array of finite real numbers."""
+def finite_array(name: str, value: ArrayLike, minus_infinity: float | None = None) -> NDArray[np.float64]:
+    """A float64 copy of `value`, a rectangular array of finite reals. If given, `minus_infinity` replaces -inf."""
     try:
         array = np.asarray(value).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} is not a rectangular array of real numbers; check its entries and rows.") from error
+    if minus_infinity is not None:
+        array[array == -np.inf] = minus_infinity
     if not np.isfinite(array).all():
         index = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{index} is {array[tuple(index)]}; every entry must be finite.")

@@ -15,7 +15,12 @@ _RIDGE = 1e-7
 
 
 class Value(NamedTuple):
-    """A mean over the prior and its standard error, 0 where it is exact. Both are floats, or both arrays."""
+    """An estimate.
+
+    Attributes:
+        value: a float or an array.
+        stderr: its standard error, of the same shape; 0 where the value is exact.
+    """
 
     value: Any
     stderr: Any
@@ -44,7 +49,16 @@ def summarise(replicates: Floats) -> Value:
     return Value(mean, error) if mean.ndim else Value(float(mean), float(error))
 
 
-def _coefficients(moments: Floats, count: int) -> Floats:
+def added(first: Floats, second: Floats) -> Floats:
+    """Replicates of the sum of two independent estimates, from theirs, of which there may be different numbers."""
+    fewer, more = sorted((first, second), key=len)
+    mean, total = fewer.mean(axis=0), more + fewer.mean(axis=0)
+    if (count := len(fewer)) > 1:
+        total[:count] += (fewer - mean) * np.sqrt(len(more) * (len(more) - 1) / (count * (count - 1)))
+    return total
+
+
+def coefficients(moments: Floats, count: int) -> Floats:
     """Least-squares coefficients of the values on `count` features, from the sums (1, x)ᵀ(1, x, y)."""
     kernels = moments[0, 0]
     if kernels < _KERNELS_PER_FEATURE * count:
@@ -101,5 +115,5 @@ def replicate_means(
         offsets = sums[:, 1 : 1 + count] - (control.means - centre)
         for fold in range(_FOLDS):
             others = moments[(fold + 1) % _FOLDS] + moments[(fold + 2) % _FOLDS]
-            means[fold::_FOLDS] -= offsets[fold::_FOLDS] @ _coefficients(others, count)
+            means[fold::_FOLDS] -= offsets[fold::_FOLDS] @ coefficients(others, count)
     return means

@@ -19,7 +19,12 @@ def context_matrix(kernels: Floats) -> Floats:
 
 
 def stationary_law(kernels: Floats) -> Floats:
-    """μ over contexts, (contexts, count).
+    """μ over contexts, (contexts, count)."""
+    return eliminate(kernels)[0]
+
+
+def eliminate(kernels: Floats) -> tuple[Floats, Floats]:
+    """μ; and for each context after the first, the chance of reaching an earlier one before coming back.
 
     State elimination (Grassmann, Taksar and Heyman) never subtracts, so nearly deterministic kernels keep
     their precision. It also finds a second closed class, as a state that nothing enters or leaves.
@@ -43,7 +48,7 @@ def stationary_law(kernels: Floats) -> Floats:
             )
         law[:last] *= leaving[last] / total
         law[last] /= total
-    return law
+    return law, leaving[1:]
 
 
 def mix(kernels: Floats, share: float) -> Floats:

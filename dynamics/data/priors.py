@@ -15,7 +15,7 @@ from dynamics._support import checks
 from dynamics._support.arrays import Floats
 from dynamics.data import dirichlet
 from dynamics.data.kernels import row_spread
-from dynamics.data.rejection import acceptance
+from dynamics.data.rejection import Proposal, acceptance
 
 Proposals = tuple[Floats, NDArray[np.bool_]]
 
@@ -24,28 +24,23 @@ MAX_ENTRIES = 2**20
 
 
 @runtime_checkable
-class Prior(Protocol):
-    """A law over kernels, given as a map from uniform numbers so that Sobol points can drive it."""
+class Prior(Proposal, Protocol):
+    """A law over kernels, given as a map from uniform numbers so that Sobol points can drive it.
 
-    @property
-    def states(self) -> int:
-        """The number of tokens, S."""
-
-    @property
-    def order(self) -> int:
-        """The Markov order, k."""
-
-    @property
-    def dimension(self) -> int:
-        """How many uniform numbers make one kernel."""
-
-    def transform(self, uniforms: Floats) -> Proposals:
-        """From (count, dimension) numbers in (0, 1): kernels (count, S^k, S), and a mask of the ones to keep."""
+    Your own is any object with `states` (S), `order` (k), `dimension` and `transform(uniforms)`. That maps numbers in
+    (0, 1), (count, dimension), to kernels (count, S^k, S) and a mask (count,) of the ones to keep.
+    """
 
 
 @dataclass(frozen=True)
 class DirichletPrior:
-    """Independent symmetric Dirichlet(α) rows. α = 1 is the paper's data."""
+    """Independent symmetric Dirichlet(α) rows. α = 1 is the paper's data.
+
+    Args:
+        states: the number of tokens, S.
+        alpha: the concentration α.
+        order: the Markov order k. Kernels have shape (S^k, S).
+    """
 
     states: int
     alpha: float = 1.0
@@ -72,6 +67,12 @@ class RegularPrior:
     """π = γ/S + (1-γ)·Dirichlet(α) rows, kept if the rows' mean squared distance from their mean is at least γ²/S².
 
     It meets Theorem 4's assumptions: positive transitions, non-degeneracy and a constant mean.
+
+    Args:
+        states: the number of tokens, S.
+        gamma: γ, between 0 and 1.
+        alpha: the concentration α.
+        order: the Markov order k. Kernels have shape (S^k, S).
     """
 
     states: int

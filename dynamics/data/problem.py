@@ -1,4 +1,4 @@
-"""What is to be learnt: a prior, a length, the conventions for the first and last token, and a reduced model."""
+"""What is to be learnt: a prior, a length, and the conventions for the first and last token."""
 
 import math
 from typing import Literal
@@ -8,13 +8,10 @@ from numpy.typing import ArrayLike
 
 from dynamics._support import checks
 from dynamics._support.arrays import Floats, batch_last
-from dynamics.data import chains, priors, rejection, windows
+from dynamics.data import chains, graphs, priors, rejection, windows
 from dynamics.data.finite import FinitePrior
-from dynamics.reduced.models import FirstOrderModel, HigherOrderModel, ReducedModel
 
 MAX_LENGTH = 10**10
-MAX_WINDOW = 2**23
-"""The most lags that p can hold."""
 MAX_CONTEXTS = 1024
 """The most contexts for which a stationary law is computed."""
 _SMALLEST_ALPHA = 0.02
@@ -33,7 +30,13 @@ class Problem:
             "uniform" at order 1 and "chain" above.
         start: the law of the first context, "uniform" or "stationary".
         eps: ε. The default is 1/(T+1), which is 0 at T = ∞.
-        model: the reduced model. The default is the paper's at order 1 and `HigherOrderModel` above.
+        parents: a causal graph in place of the chain: for each of positions 0..T-1, the earlier position that it
+            follows, or -1 for a root, which has the law of `start`. It needs order 1 and the uniform query.
+
+    Example:
+        >>> import dynamics
+        >>> dynamics.Problem(dynamics.DirichletPrior(states=2), length=99, query="chain").eps
+        0.01
     """
 
     def __init__(
@@ -43,13 +46,13 @@ class Problem:
         query: str | None = None,
         start: str = "uniform",
         eps: float | None = None,
-        model: ReducedModel | None = None,
+        parents: ArrayLike | None = None,
     ) -> None:
         if not isinstance(prior, priors.Prior):
             raise ValueError(f"prior is {prior!r}; give a RegularPrior, DirichletPrior, FinitePrior or your own Prior.")
         self.prior, self.states, self.order = prior, prior.states, prior.order
         self.contexts = self.states**self.order
-        self.infinite = isinstance(length, float) and length == math.inf
+        self.infinite = np.shape(length) == () and bool(length == math.inf)
         self.length = math.inf if self.infinite else checks.integer("length", length, self.order, MAX_LENGTH)
         default_query = "uniform" if self.order == 1 else "chain"
         self.query = checks.choice("query", default_query if query is None else query, Query)
@@ -58,8 +61,11 @@ class Problem:
             self.eps = 1 / (self.length + 1)
         else:
             self.eps = checks.real("eps", eps, above=1e-200, below=1e6)
-        self.model = model or (FirstOrderModel() if self.order == 1 else HigherOrderModel())
-        self.first_order = self.order == 1 and isinstance(self.model, FirstOrderModel)
+        self.parents = None if parents is None else graphs.checked_parents(parents)
+        if self.parents and (len(self.parents), self.order, self.query) != (self.length, 1, "uniform"):
+            raise ValueError(
+                f"A graph on {len(self.parents)} positions needs that length, order 1 and the uniform query."
+            )
         self.acceptance = rejection.acceptance(prior)
         if self.infinite or self.start == "stationary":
             self._require_stationary_laws()
@@ -73,29 +79,29 @@ class Problem:
         if self.contexts > MAX_CONTEXTS:
             raise ValueError(f"A stationary law on {self.contexts:,} contexts is past {MAX_CONTEXTS:,}; {remedy}.")
         if isinstance(self.prior, FinitePrior):
-            chains.stationary_law(batch_last(self.prior.kernels))
+            (self.limit_law if self.infinite else chains.stationary_law)(batch_last(self.prior.kernels))
         if isinstance(self.prior, priors.DirichletPrior) and self.prior.alpha < _SMALLEST_ALPHA:
             raise ValueError(
                 f"At alpha = {self.prior.alpha:g} the stationary law rests on transitions too rare for float64; "
                 f"raise alpha to {_SMALLEST_ALPHA}, use the regular prior, or {remedy}."
             )
 
-    def window(self, window: int | None = None) -> int:
-        """The checked largest lag J. The default is T."""
-        if window is None and self.length > MAX_WINDOW:
-            raise ValueError(f"At length {self.length:,} p cannot hold every lag; give a window, such as 8.")
-        widest = min(self.length, MAX_WINDOW)
-        return checks.integer("window", widest if window is None else window, self.model.first_lag, widest)
+    def _require_limit(self, kernels: Floats) -> None:
+        """A periodic chain that does not start in its stationary law has another loss at each phase of T."""
+        if self.start == "stationary" or (self.query == "uniform" and self.order == 1) or kernels.min() > 0:
+            return
+        late = np.einsum("ck,cdk->dk", self.initial_law(kernels), chains.steps(kernels, 2**60))
+        if abs(np.einsum("ck,cdk->dk", late, chains.context_matrix(kernels)) - late).max() > 1e-9:
+            raise ValueError(
+                "A kernel is periodic, so the law of the query depends on T and the loss has no limit at T = ∞; "
+                "use a finite length, the stationary start, or at order 1 the uniform query."
+            )
 
-    def parameters(self, p: ArrayLike, a: float) -> tuple[Floats, float]:
-        """The checked positional scalars p_0..p_J and attention scalar a."""
-        scalars = checks.finite_array("p", p)
-        fewest, most = self.model.first_lag + 1, min(self.length, MAX_WINDOW) + 1
-        if scalars.ndim != 1 or not fewest <= scalars.size <= most:
-            raise ValueError(f"p has shape {scalars.shape}; give a vector of {fewest} to {most:,} entries, one a lag.")
-        if abs(scalars).max() > 1e300:
-            raise ValueError("p has an entry beyond 1e300; a gap of 1000 already gives a lag no weight.")
-        return scalars, checks.real("a", a.item() if isinstance(a, np.ndarray) and not a.ndim else a, -1e12, 1e12)
+    def limit_law(self, kernels: Floats) -> Floats:
+        """The law of a late context at T = ∞, (contexts, count), if there is one."""
+        law = chains.stationary_law(kernels)
+        self._require_limit(kernels)
+        return law
 
     def initial_law(self, kernels: Floats) -> Floats:
         """The law of the first context, (contexts, count), for kernels with the batch axis last."""
@@ -112,7 +118,7 @@ class Problem:
         if self.query == "uniform" and self.order == 1:
             return np.full(kernels.shape[1:], 1 / self.states)
         if before is None and self.infinite:
-            before = chains.stationary_law(kernels)
+            before = self.limit_law(kernels)
         elif before is None:
             steps = chains.steps(kernels, int(self.length) - self.order)
             before = np.einsum("ck,cdk->dk", self.initial_law(kernels), steps)

@@ -72,7 +72,16 @@ def sample_groups(
 
 
 def sample_chains(kernels: ArrayLike, tokens: int, rng: np.random.Generator) -> Integers:
-    """One independent chain of `tokens` tokens from each kernel, (count, tokens). The first k tokens are uniform."""
+    """Draw one independent chain from each kernel. Its first k tokens are uniform.
+
+    Args:
+        kernels: one kernel (S^k, S), or a stack (count, S^k, S).
+        tokens: how many tokens a chain has.
+        rng: the source of randomness.
+
+    Returns:
+        Integers, (count, tokens).
+    """
     stack, _ = stochastic(kernels)
     initial = np.full(stack.shape[:2], 1 / stack.shape[1])
     return sample_groups(stack, initial, checks.integer("tokens", tokens, 1), 1, rng)[0][:, 0]

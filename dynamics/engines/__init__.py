@@ -1,1 +1,1 @@
-"""Gradient engines: four ways to the same (L, ∂L/∂p, ∂L/∂a), behind the interface in `base`."""
+"""Ways to get the population loss and its gradient, behind the interface in `base`. They know nothing of solvers."""

@@ -1,142 +1,106 @@
-"""The interface that solvers see, and its result."""
+"""The interface of an engine."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar
-
-import numpy as np
+from enum import IntEnum
+from typing import Any, ClassVar, NamedTuple
 
 from dynamics._support import checks
 from dynamics._support.arrays import Floats
-from dynamics.data.averaging import summarise
 from dynamics.data.finite import FinitePrior
-from dynamics.data.problem import Problem
+from dynamics.engines import costs
+from dynamics.engines.task import Task
 
 MAX_SAMPLES = 2**30
-MAX_SECONDS = 3600.0
-"""An evaluation that is expected to take longer than this on one core is refused."""
 
 
 class OutOfReach(ValueError):
-    """An engine was asked for more than it can do."""
+    """An engine was asked for more than it can do. The message names one that can serve."""
 
 
-@dataclass(frozen=True)
-class Quantities:
-    """The five quantities that every engine gives.
+class Detail(IntEnum):
+    """How much of a `Reading` is wanted. An engine may give more."""
 
-    Attributes:
-        loss: L = -E Σ_s' π(s'|context) log(f(s') + ε).
-        excess: L - L*, where L* = E H(π(·|context)). The paper's measure; it can be negative.
-        kl: excess + log(1 + Sε), the mean divergence from the true row to the normalised prediction.
-        grad_p: ∂L/∂p_j, by lag.
-        grad_a: ∂L/∂a.
-    """
-
-    loss: float
-    excess: float
-    kl: float
-    grad_p: Floats
-    grad_a: float
+    GRADIENT = 0
+    LOSSES = 1
+    ERRORS = 2
 
 
-@dataclass(frozen=True)
-class Estimate(Quantities):
-    """An engine's answer.
+class Reading(NamedTuple):
+    """Independent estimates, one a row, or a single exact one.
 
     Attributes:
-        stderr: the standard error of each quantity, 0 where it is exact.
-        engine: the engine that gave it.
-        approximate: whether it has a bias that `stderr` does not cover.
+        losses: the loss and the excess, (replicates, 2). Below `Detail.LOSSES` there may be no rows.
+        gradients: (replicates, parameters). Below `Detail.ERRORS` there may be only their mean.
     """
 
-    stderr: Quantities
-    engine: str
-    approximate: bool
+    losses: Floats
+    gradients: Floats
 
-
-def rows(entropy: Floats, loss: Floats, grad_a: Floats, grad_p: Floats) -> Floats:
-    """The columns that engines average: L, L - L*, ∂L/∂a and ∂L/∂p. A row has its own L*, which cancels noise."""
-    return np.column_stack([loss, loss - entropy, grad_a, grad_p])
+    @classmethod
+    def of(cls, rows: Floats) -> "Reading":
+        """From rows of the loss, the excess and the gradient."""
+        return cls(rows[:, :2], rows[:, 2:])
 
 
 class Engine(ABC):
-    """An estimator of the loss and its gradient for one problem, window and norm.
+    """An estimator of a task's loss and gradient. Making one is cheap, and raises `OutOfReach` if it cannot serve.
 
-    Making one is cheap, and raises `OutOfReach` if the engine cannot serve.
+    Args:
+        task: the problem, the model and the layout of its parameters.
+        samples: the kernels or sequences to average. The default depends on their cost and on `calls`.
+        calls: about how many evaluations are to come.
 
     Attributes:
-        samples: the kernels or sequences that it averages.
         seconds: a rough cost of one evaluation on one core, from sizes alone.
         exact: whether its standard errors are 0.
     """
 
     name: ClassVar[str]
     approximate: ClassVar[bool] = False
+    """Whether it has a bias that its errors do not cover. `auto` never takes such an engine."""
     stochastic: ClassVar[bool] = False
-    """Whether it samples sequences, so that gradient descent should draw afresh at each step."""
+    """Whether it samples sequences, and not only kernels."""
+    redraws: ClassVar[bool] = False
+    """Whether a new seed costs no more than an evaluation, so that each step of a descent can have its own."""
 
-    setup = 0.0
+    overhead = costs.CALL
     """Seconds of an evaluation that do not depend on the number of samples."""
-    fewest = 64
-    """The fewest samples to take by default."""
+    once = 0.0
+    """Seconds that evaluations with one seed share."""
 
-    def __init__(self, problem: Problem, window: int, norm: bool, samples: int | None = None) -> None:
-        self.problem, self.window, self.norm = problem, window, norm
-        self.exact = isinstance(problem.prior, FinitePrior) and not self.stochastic
-        each, most = self.plan()
-        if samples is None:
-            self.samples = min(most, 1 << int(math.log2(max(self.fewest, 2.0 / each))))
-        else:
-            self.samples = checks.integer("samples", samples, 1 if self.exact else 2, MAX_SAMPLES)
-        if isinstance(problem.prior, FinitePrior) and self.exact:
-            self.samples = len(problem.prior.kernels)
-        self.seconds = self.setup + each * self.samples
-        if self.seconds > MAX_SECONDS:
-            raise self.refusal(f"would take about {self.seconds / 3600:.2g} hours", "fewer samples or smaller sizes")
+    def __init__(self, task: Task, samples: int | None = None, calls: int = 1) -> None:
+        self.task, self.problem, self.calls = task, task.problem, calls
+        self.exact = isinstance(self.problem.prior, FinitePrior) and not self.stochastic
+        each, default = self.plan()
+        self.samples = default if samples is None else checks.integer("samples", samples, 2 - self.exact, MAX_SAMPLES)
+        if isinstance(self.problem.prior, FinitePrior) and self.exact:
+            self.samples = len(self.problem.prior.kernels)
+        self.seconds = self.overhead + each * self.samples
+        if (first := self.once + self.seconds) > costs.LONGEST:
+            raise self.refusal(f"would take about {first / 3600:.2g} hours", "fewer samples or smaller sizes")
 
     def refusal(self, cause: str, remedy: str) -> OutOfReach:
         """The error for input that this engine cannot serve."""
         return OutOfReach(f"The {self.name} engine {cause}; use {remedy}.")
 
+    @property
+    def total(self) -> float:
+        """Rough seconds for all its calls."""
+        return self.once + self.calls * self.seconds
+
+    @property
+    def worth(self) -> float:
+        """About how many plainly sampled sequences would be as accurate."""
+        return self.samples * (1 if self.stochastic else costs.SEQUENCES_PER_KERNEL)
+
+    def suits(self, theta: Floats, moving: Any) -> bool:
+        """Whether `auto` may take it at `theta`, if the entries at the index `moving` are to be trained."""
+        return not self.approximate
+
     @abstractmethod
     def plan(self) -> tuple[float, int]:
-        """Refuse what is out of reach. Returns the seconds for one sample, and the most samples to take by default."""
+        """Refuse what is out of reach. Returns the seconds for one sample, and the default number of samples."""
 
     @abstractmethod
-    def estimate(self, p: Floats, a: float, seed: int) -> Estimate:
-        """The five quantities and their standard errors."""
-
-    def track(self, p: Floats, a: float, seed: int) -> Estimate:
-        """What a solver needs: `estimate`, except that an engine may save time by leaving `stderr.grad_p` empty."""
-        return self.estimate(p, a, seed)
-
-    def package(self, mean: Floats, stderr: Floats) -> Estimate:
-        """An estimate from the columns of `rows` and their errors."""
-        if not (np.isfinite(mean).all() and np.isfinite(stderr).all()):
-            raise ValueError(
-                "The loss is not finite here: the model gives a possible token no weight in float64, or a query "
-                "matches nothing. Give eps above 0, a smaller |a|, or kernels with positive entries."
-            )
-        (loss, excess, grad_a), (d_loss, d_excess, d_a) = mean[:3].tolist(), stderr[:3].tolist()
-        kl = excess + math.log1p(self.problem.states * self.problem.eps)
-        errors = Quantities(d_loss, d_excess, d_excess, stderr[3:], d_a)
-        return Estimate(loss, excess, kl, mean[3:], grad_a, errors, self.name, self.approximate)
-
-
-class UnbiasedEngine(Engine):
-    """An engine whose error is the spread of independent replicates."""
-
-    @abstractmethod
-    def replicates(self, p: Floats, a: float, seed: int) -> Floats:
-        """Independent estimates of the columns of `rows`, or a single exact one."""
-
-    def estimate(self, p: Floats, a: float, seed: int) -> Estimate:
-        return self.summarised(lambda: self.replicates(p, a, seed))
-
-    def summarised(self, replicates: Callable[[], Floats]) -> Estimate:
-        """The estimate from `replicates()`. An overflow there ends in `package`'s error, not in a warning."""
-        with np.errstate(all="ignore"):
-            return self.package(*summarise(replicates()))
+    def read(self, theta: Floats, seed: int, detail: Detail) -> Reading:
+        """The loss and gradient at the parameters `theta`, (parameters,). A seed fixes the samples."""

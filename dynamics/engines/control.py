@@ -1,5 +1,8 @@
 """Control variates: the T = ∞ closed form for the spread between kernels, and martingales for that between chains."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import numpy as np
 
 from dynamics._support.arrays import Floats, Integers
@@ -8,11 +11,15 @@ from dynamics.data.averaging import Control, replicate_means
 from dynamics.data.draws import Draws
 from dynamics.data.priors import RegularPrior
 from dynamics.data.problem import MAX_CONTEXTS, Problem
-from dynamics.engines import stationary
-from dynamics.reduced.lag_means import LagMeans
+from dynamics.engines import costs, stationary
+from dynamics.engines.reduced import tables
+from dynamics.engines.scores import Scores
+from dynamics.engines.task import Task
+from dynamics.models.ekbote import Ekbote
 
 COUNT_FEATURES = 5
 _LEAST_RATIO = 4
+_MOST_SLOPES = 8
 
 
 def fewest_kernels(problem: Problem) -> int:
@@ -23,17 +30,7 @@ def fewest_kernels(problem: Problem) -> int:
     return 64 if isinstance(problem.prior, RegularPrior) else 256
 
 
-def _head(problem: Problem, p: Floats, a: float, norm: bool, window: int) -> tuple[Floats, float]:
-    """A point with a narrow `window` that acts much as (p, a) does. The lags beyond it only blur the keys."""
-    masked = problem.model.first_lag
-    weights = LagMeans(p[masked:], problem.length).weights(window + 1 - masked) + 1e-12
-    blur = max(1 - weights.sum(), 0.0)
-    squares = weights @ weights
-    share = np.sqrt(squares / (squares + blur * (2 - blur) / problem.states)) if norm else 1 - blur
-    return np.pad(np.log(weights), (masked, 0)), float(np.copysign(np.clip(abs(a) * share, 0.01, 30), a))
-
-
-def _bounded(problem: Problem, kernels: Floats) -> tuple[Floats, Floats]:
+def bounded(problem: Problem, kernels: Floats) -> tuple[Floats, Floats]:
     """Kernels with no transition rarer than a chain can show, which bounds the features; and their μ."""
     mixed = chains.mix(kernels, 1 / (problem.length + 1))
     return mixed, chains.stationary_law(mixed)
@@ -45,7 +42,7 @@ def count_features(problem: Problem, kernels: Floats, prefixes: Integers) -> Flo
     A transition's count less what its row predicts is a martingale M, and so is M² less its predicted variance.
     The weights follow the first-order terms of the loss in the counts, at small and at large a, and the second-order.
     """
-    mixed, law = (np.moveaxis(part, -1, 0) for part in _bounded(problem, kernels))
+    mixed, law = (np.moveaxis(part, -1, 0) for part in bounded(problem, kernels))
     stack, law = np.moveaxis(kernels, -1, 0), law + 1 / (problem.length + 1)
     counts = counting.transition_counts(prefixes, problem.states, problem.order)
     expected = (counts @ np.ones(problem.states))[..., None] * stack[:, None]
@@ -60,31 +57,48 @@ def count_features(problem: Problem, kernels: Floats, prefixes: Integers) -> Flo
     return np.stack(features, axis=1).sum(axis=2) / problem.length
 
 
+def _limits(
+    task: Task, theta: Floats | None, table: Scores | None
+) -> Iterator[tuple[tuple[int, int], Callable[[], Scores]]]:
+    """The spans and the maker of tables that act much as the model does, the closest first."""
+    if (model := task.reduced) and theta is not None:
+        heaviest = int(theta[1 : task.problem.order + 5].argmax())
+        for window in (min(lag, task.size - 2) for lag in (max(heaviest, task.problem.order), task.problem.order)):
+            narrow = tables.head(model, task.problem, theta, window)
+            yield (window, (window - 1) * model.first_lag), partial(_head_table, model, narrow)
+    elif table and task.spans:
+        yield task.spans, partial(table.late, _MOST_SLOPES)
+
+
+def _head_table(model: Ekbote, theta: Floats) -> Scores:
+    logits, slopes = tables.logit_table(model, theta, len(theta) - 2, False)
+    return Scores(logits, slopes[:-1])  # the slopes in p sum to 0
+
+
 def limit_control(
-    problem: Problem, p: Floats, a: float, norm: bool, draws: Draws, seconds: float, rng: np.random.Generator
+    task: Task, theta: Floats | None, table: Scores | None, draws: Draws, seconds: float, rng: np.random.Generator
 ) -> Control | None:
     """A control for an average over `draws`, at a cost of about `seconds`; or None where one would not pay.
 
-    Its mean comes from many more kernels, drawn afresh and paired replicate by replicate, so that the
-    error of that mean is part of the reported error.
+    Its features are the loss and gradient at T = ∞. Their mean comes from many more kernels, drawn afresh and paired
+    replicate by replicate, so that the error of that mean is part of the reported error.
     """
+    problem = task.problem
     if draws.listed is not None or draws.count < 0.9 * fewest_kernels(problem) or problem.contexts > MAX_CONTEXTS:
         return None
-    heaviest = int(p[: problem.order + 4].argmax())
-    for window in (max(heaviest, problem.order), problem.order):
-        window = min(window, len(p) - 1)
-        each, entries = stationary.window_cost(problem, window)
-        count = int(seconds / (each + 2e-8 * draws.prior.dimension / problem.acceptance))
-        if count >= _LEAST_RATIO * draws.count and entries < 2**22:
+    drawing = costs.kernel_draw(draws.prior.dimension, problem.acceptance)
+    for spans, make in _limits(task, theta, table):
+        count = int(seconds / (stationary.seconds(problem, spans, spans[0] + 2) + drawing))
+        if count >= _LEAST_RATIO * draws.count and (spans[0] + 3) * float(problem.states) ** (sum(spans) + 2) < 2**22:
+            limit = stationary.WindowSum(problem, make())
             break
     else:
         return None
-    limit = stationary.WindowSum(problem, *_head(problem, p, a, norm, window), norm)
 
     def features(kernels: Floats) -> Floats:
-        mixed, law = _bounded(problem, kernels)
+        mixed, law = bounded(problem, kernels)
         rarity = 1 / (law + problem.states / (problem.length + 1))
-        return np.column_stack([limit(mixed, law)[:, :-1], rarity.mean(axis=0)])
+        return np.column_stack([limit(mixed, law), rarity.mean(axis=0)])
 
     many = Draws(problem, count, rng, replicates=draws.replicates, edges=True)
     means = replicate_means(many, lambda kernels, _: features(kernels), limit.chunk)

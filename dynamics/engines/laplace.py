@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from dynamics._support.arrays import Floats, Integers
 from dynamics._support.compiling import compiled
+from dynamics.engines import costs
 from dynamics.engines.base import OutOfReach
 
 LANES = 40
@@ -127,7 +128,7 @@ def schedule(states: int, window: int, length: int) -> tuple[int, float]:
     stepping = 7 * length * size * states if inputs + length * size <= MAX_CELLS else math.inf
     squaring = levels * size**2 * (3 * size + 8) * (1 if size < 32 else 3)  # large matrices leave the cache
     squaring = squaring if inputs + levels * size**2 <= MAX_CELLS else math.inf
-    return length if stepping <= squaring else window, 3e-10 * LANES * (min(stepping, squaring) + 6 * inputs) + 1e-6
+    return length if stepping <= squaring else window, costs.tape(min(stepping, squaring), inputs)
 
 
 class _Tape(NamedTuple):
@@ -188,29 +189,27 @@ class Integral:
     a difference. It is the trapezoid rule in u, with log t = u - e^(-u), and runs on until the integrand vanishes.
 
     Args:
-        initial: the law of x_0, (count, S).
-        kernels: (count, S, S).
+        transitions: the law of the token after each window at positions 0..J, (count, J+1, S^J, S).
     """
 
-    def __init__(self, initial: Floats, kernels: Floats, window: int, length: int) -> None:
-        count, states, _ = kernels.shape
-        self.tape = _tape(states, window, length)
+    def __init__(self, transitions: Floats, length: int) -> None:
+        count, positions, windows, states = transitions.shape
+        self.tape = _tape(states, positions - 1, length)
         self.cells = np.empty((2 * self.tape.cells, LANES))
-        self.chances = np.ones((count, 1 + (window + 3) * states ** (window + 1)))
-        self.tables = self.chances[:, 1:].reshape(count, window + 3, -1, states, states)
-        self.tables[...] = kernels[:, None, None]
-        self.tables[:, 0] = initial[:, None, None]
+        self.chances = np.ones((count, 1 + (positions + 2) * windows * states))
+        self.tables = self.chances[:, 1:].reshape(count, positions + 2, windows, states)
+        self.tables[:, :positions], self.tables[:, -1] = transitions, transitions[:, -1]
 
     def __call__(self, terms: Floats, endings: Floats) -> tuple[Floats, Floats]:
-        """The integral for each kernel and its derivative in `terms`. `endings` weighs (x_{T-1}, x_T)."""
+        """The integral for each kernel and its derivative in `terms`. `endings` weighs the last window."""
         count = len(self.chances)
-        self.tables[:, -2] = endings[:, None]
+        self.tables[:, -2] = endings
         sums, gradients, tails = np.zeros(count), np.zeros((count, len(terms) + 1, *terms.shape[1:])), np.ones(count)
         nodes, stacked = _FIRST_NODE + _STEP * np.arange(LANES), np.concatenate([terms, terms[-1:]])
         while tails.max() >= _NEGLIGIBLE:
             if nodes[-1] > _LAST_NODE:
                 raise OutOfReach(
-                    "The transfer engine cannot hold exp(a) in float64 here; use monte-carlo or a smaller |a|."
+                    "The transfer engine cannot hold exp(score) in float64 here; use monte-carlo or smaller scores."
                 )
             times, weights = np.exp(nodes - np.exp(-nodes)), -_STEP * (1 + np.exp(-nodes))
             exponents = -stacked.reshape(-1, 1) * times

@@ -1,136 +1,114 @@
-"""The `monte-carlo` engine: sampled prefixes, with every value of the query averaged exactly."""
+"""The `monte-carlo` engine for any model."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from dynamics._support.arrays import Floats
-from dynamics.data import chains, sampling
-from dynamics.data.averaging import Control, replicate_means
+from dynamics.data import sequences
 from dynamics.data.draws import REPLICATES, Draws
 from dynamics.data.finite import FinitePrior
 from dynamics.data.priors import RegularPrior
-from dynamics.engines.base import Estimate, UnbiasedEngine, rows
-from dynamics.engines.control import COUNT_FEATURES, count_features, limit_control
-from dynamics.reduced import tallies
-from dynamics.reduced.layer_two import SAFE_A
-from dynamics.reduced.network import Network, sequence_seconds
+from dynamics.data.problem import Problem
+from dynamics.engines import calibration, costs
+from dynamics.engines.base import Engine
+from dynamics.engines.sample import Sample, compact
+from dynamics.engines.weighing import Weighing
 
 MAX_LENGTH = 2**22
 MAX_ENTRIES = 2**26
 """The largest S·(T+1)."""
-_CHUNK_ENTRIES = 2**18
-_FEWEST_KERNELS = 256
-_KEPT_ENTRIES = 2**23
-"""A solver calls one engine on the same sequences many times, so up to this many entries of tallies are kept."""
-_KEPT_CONTROL_SECONDS = 0.02
+FEWEST_KERNELS = 256
+"""Chains share a kernel only if that leaves this many kernels."""
+_MOST_QUERIES = 8
+_ROUND_BYTES = 2**27
 
 
-class _Sequences(NamedTuple):
-    """Groups of chains, one group a kernel: all that the loss needs of them, none of which depends on (p, a).
+def require_sequences_fit(engine: Engine) -> None:
+    """Refuse a problem whose sequences cannot be held."""
+    problem = engine.problem
+    if problem.length > MAX_LENGTH or problem.states * (problem.length + 1) > MAX_ENTRIES:
+        cause = f"holds whole sequences, so it needs T ≤ {MAX_LENGTH:,} and S·(T+1) ≤ {MAX_ENTRIES:,}"
+        raise engine.refusal(cause, "transfer with a narrow window")
 
-    Attributes:
-        data: their prefixes or tallies, (groups, members, ...).
-        joint: the weight of each (x_T, x_{T+1}), (groups, members, S, S).
-        entropy: each group's L*.
-        features: each group's `count_features`, or no columns.
+
+def group_size(problem: Problem, samples: int, explained: bool = False) -> int:
+    """Chains to a kernel. Larger groups cut the noise of the chains, but multiply whatever the kernels leave.
+
+    A finite prior that is listed whole leaves nothing, and a regular prior leaves little if a control has `explained`
+    it. Elsewhere it can leave enough that groups of 32 would cost 20 times the variance of pairs.
     """
+    prior = problem.prior
+    most = min(8 if explained and isinstance(prior, RegularPrior) else 2, samples / FEWEST_KERNELS)
+    if isinstance(prior, FinitePrior):
+        most = max(most, min(32, samples / (REPLICATES * len(prior.kernels))))
+    return 1 if problem.parents else 1 << int(math.log2(max(min(most, math.sqrt(problem.length)), 1)))
 
-    data: np.ndarray
-    joint: Floats
-    entropy: Floats
-    features: Floats
+
+def weighted_sample(
+    problem: Problem,
+    count: int,
+    rng: np.random.Generator,
+    every_position: bool = False,
+    every_query: bool = True,
+    edges: bool = True,
+) -> Sample:
+    """About `count` prefixes in independent replicates, completed by every query or by a sampled one.
+
+    With `edges`, the values are a loss: rare kernels are sought out, and control variates are used.
+    """
+    group = group_size(problem, count)
+    calibrated = edges and calibration.pays(problem, count // group)
+    nets = 2 * REPLICATES if calibrated else min(count // group, REPLICATES)
+    draws = Draws(problem, count // group, rng, noisy=True, replicates=nets, edges=edges)
+    kernels, labels, weights = drawn = draws.whole()
+    prefixes = compact(sequences.draw_prefixes(problem, kernels, group, rng)[0], problem.states)
+    if calibrated and not draws.listed:
+        weights = calibration.calibrate(problem, drawn, prefixes, rng)
+    tokens, targets, entropy = sequences.draw_sequences(
+        problem, kernels, prefixes, every_position, None if every_query else rng
+    )
+    each, paired = len(tokens) // len(labels), 1 + calibrated
+    shares: Floats = np.repeat(weights / (group * paired), each)
+    targets *= shares[:, None, None]
+    bounds = each * np.searchsorted(labels, np.arange(0, nets, paired))
+    expected = draws.count / nets * paired
+    size = each * math.ceil(expected + 2 * math.sqrt(expected * (1 - problem.acceptance)))
+    blocks = np.split(tokens, bounds[1:]), np.split(targets[None], bounds[1:], axis=1)
+    return Sample(*blocks, np.add.reduceat(entropy * shares, bounds), size)
 
 
-class MonteCarlo(UnbiasedEngine):
-    """Unbiased at any finite size.
+class MonteCarlo(Weighing):
+    """Unbiased for any model at any finite size.
 
     Four things cut the variance: Sobol kernels, the exact mean over x_T, stratified groups of chains that share
-    a kernel, and control variates.
-
-    Attributes:
-        tallied: whether the window is so narrow that each sequence is reduced to counts. `track` then keeps them.
+    a kernel, and control variates that do not depend on the model.
     """
 
     name = "monte-carlo"
-    stochastic = True
+    stochastic = redraws = True
 
     def plan(self) -> tuple[float, int]:
-        problem = self.problem
-        if problem.length > MAX_LENGTH or problem.states * (problem.length + 1) > MAX_ENTRIES:
-            cause = f"holds whole sequences, so it needs T ≤ {MAX_LENGTH:,} and S·(T+1) ≤ {MAX_ENTRIES:,}"
-            raise self.refusal(cause, "transfer with a narrow window")
-        sizes = problem.states, int(problem.length), self.window
-        whole, (drawing, tallied) = sequence_seconds(*sizes), tallies.tally_seconds(*sizes)
-        self.tallied = problem.first_order and drawing + tallied < whole
-        if self.tallied:  # the counts' control needs this many, and gains far more than they cost
-            self.fewest = _FEWEST_KERNELS
-        self._kept: dict[int, dict[int, _Sequences]] = {}
-        return drawing + tallied if self.tallied else whole, 2**14
-
-    def _group(self) -> int:
-        """Chains to a kernel. Larger groups cut the noise of the chains, but multiply whatever the kernels leave.
-
-        A finite prior that is listed whole leaves nothing, and the control leaves little for a regular prior
-        without the norm. Elsewhere it can leave enough that groups of 32 would cost 20 times the variance of pairs.
-        """
-        prior = self.problem.prior
-        most = min(8 if isinstance(prior, RegularPrior) and not self.norm else 2, self.samples / _FEWEST_KERNELS)
-        if isinstance(prior, FinitePrior):
-            most = max(most, min(32, self.samples / (REPLICATES * len(prior.kernels))))
-        return 1 << int(math.log2(max(min(most, math.sqrt(self.problem.length)), 1)))
-
-    def _draw(self, kernels: Floats, group: int, featured: bool, rng: np.random.Generator) -> _Sequences:
-        problem, stack, each = self.problem, np.moveaxis(kernels, -1, 0), np.arange(kernels.shape[2])[:, None]
-        initial = problem.initial_law(kernels).T
-        prefixes, contexts = sampling.sample_groups(stack, initial, int(problem.length), group, rng)
-        queries = problem.query_kernels(stack)[each, contexts] / group
-        after = each[..., None], problem.next_contexts(contexts)
-        entropy = (queries * chains.row_entropy(kernels).T[after]).sum(axis=(1, 2))
-        features = count_features(problem, kernels, prefixes) if featured else np.empty((len(stack), 0))
-        return _Sequences(prefixes, queries[..., None] * stack[after], entropy, features)
-
-    def _network(self, p: Floats, a: float, tallied: bool) -> tuple[Network | tallies.TalliedNetwork, int]:
-        """The model, and how many sequences it should take at once."""
+        require_sequences_fit(self)
         states, length = self.problem.states, int(self.problem.length)
-        if tallied:
-            entries = max(length, int(tallies.tally_entries(states, self.window)))
-            return tallies.TalliedNetwork(states, p, a, self.norm), max(1, _CHUNK_ENTRIES // entries)
-        network = Network(self.problem.model, states, length, p, a, self.norm)
-        return network, max(1, _CHUNK_ENTRIES // (states * (length + 1 + states)))
+        every_position = self.evaluator.every_position
+        self._queries = states if self.task.reduced or (states <= _MOST_QUERIES and not every_position) else 1
+        self._bytes = (
+            self._queries * (2 * length + 8 * states * (1 + length * every_position))
+            + 8 * states * self.problem.contexts
+        )
+        each = self._queries * self.evaluator.seconds
+        if self.calls == 1:
+            each += costs.chain_draw(states, length)
+            return each, costs.fitting(costs.ESTIMATE, each, 64, 2**14)
+        if self.task.reduced:
+            return each, costs.fitting(costs.IN_TRAINING, each, 128, 2048)
+        return each, costs.fitting(costs.IN_TRAINING, each, 1024, 2**13)
 
-    def replicates(self, p: Floats, a: float, seed: int, kept: dict[int, _Sequences] | None = None) -> Floats:
-        """`kept` holds this seed's tallies by chunk, and gains those that it lacks."""
-        problem, group, tallied = self.problem, self._group(), self.tallied and abs(a) <= SAFE_A
-        network, at_once = self._network(p, a, tallied)
+    @property
+    def rounds(self) -> int:  # type: ignore[override]
+        return max(1, min(1 << int(self.samples * self._bytes / _ROUND_BYTES).bit_length(), self.samples // REPLICATES))
 
-        def values(kernels: Floats, chunk: int) -> Floats:
-            drawn = kept.get(chunk) if kept else None
-            if drawn is None:
-                drawn = self._draw(kernels, group, featured, np.random.default_rng([seed, 1, chunk]))
-                if tallied:
-                    drawn = drawn._replace(data=tallies.tally(drawn.data, problem.states, self.window))
-                if kept is not None:
-                    kept[chunk] = drawn
-            parts = (slice(first, first + at_once) for first in range(0, group, at_once))
-            results = (network.gradient(drawn.data[:, part], drawn.joint[:, part], problem.eps) for part in parts)
-            sums = (np.sum(terms, axis=0) for terms in zip(*results, strict=True))
-            return np.hstack([drawn.features, rows(drawn.entropy, *sums)])
-
-        rng = np.random.default_rng([seed, 0])
-        draws = Draws(problem, self.samples // group, rng, noisy=True, edges=True)
-        seconds = 0.6 * self.seconds if kept is None else min(0.6 * self.seconds, _KEPT_CONTROL_SECONDS)
-        control = limit_control(problem, p, a, self.norm, draws, seconds, rng)
-        enough = draws.count >= 0.9 * _FEWEST_KERNELS and problem.contexts <= problem.length
-        # Listed kernels leave no variance, but their spread would spoil the regression on the counts.
-        if featured := enough and draws.listed is None and (tallied or control is not None):
-            control = (control or Control.empty(draws.replicates)).with_noise(COUNT_FEATURES)
-        return replicate_means(draws, values, at_once // group, control)
-
-    def track(self, p: Floats, a: float, seed: int) -> Estimate:
-        entries = self.samples * tallies.tally_entries(self.problem.states, self.window)
-        if not self.tallied or abs(a) > SAFE_A or entries > _KEPT_ENTRIES:
-            return self.estimate(p, a, seed)
-        self._kept = {seed: self._kept.get(seed, {})}
-        return self.summarised(lambda: self.replicates(p, a, seed, self._kept[seed]))
+    def draw(self, seed: int, number: int) -> Sample:
+        rng, every_position = np.random.default_rng([seed, number]), self.evaluator.every_position
+        return weighted_sample(self.problem, self.samples // self.rounds, rng, every_position, self._queries > 1)

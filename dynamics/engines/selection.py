@@ -1,80 +1,59 @@
-"""Engines by name, the `auto` choice, and `gradient`."""
+"""Engines by name, and the `auto` choice."""
 
-from contextlib import suppress
-from functools import partial
-
-from numpy.typing import ArrayLike
+from typing import Any
 
 from dynamics._support import checks
-from dynamics.data.problem import Problem
-from dynamics.engines.base import Engine, Estimate, OutOfReach
+from dynamics._support.arrays import Floats
+from dynamics.engines import costs
+from dynamics.engines.base import Engine, OutOfReach
 from dynamics.engines.enumeration import Enumeration
-from dynamics.engines.linear import Linear
 from dynamics.engines.monte_carlo import MonteCarlo
+from dynamics.engines.regression import Regression
+from dynamics.engines.small_a.expansion import Expansion
+from dynamics.engines.small_a.linear import Linear
+from dynamics.engines.task import Task
 from dynamics.engines.transfer import Transfer
 
-ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in (Enumeration, Transfer, Linear, MonteCarlo)}
-
-_QUICK_SECONDS = 3.0
-_SEQUENCES_PER_KERNEL = 256
-"""How many sampled sequences one kernel's closed form is taken to be worth. It varies from 30 to 5,000."""
+ENGINES: dict[str, type[Engine]] = {kind.name: kind for kind in (Enumeration, Transfer, Expansion, Linear, MonteCarlo)}
+"""Every engine, by name. Enter a subclass of `Engine` here to add one."""
+_SLACK = 2.0
 
 
-def _cost(engine: Engine) -> tuple[float, float]:
-    """Slow engines rank by their seconds. Among quick ones an exact answer is best, then the least cost of accuracy."""
-    accuracy = engine.seconds / engine.samples * (_SEQUENCES_PER_KERNEL if engine.stochastic else 1)
-    return max(engine.seconds, _QUICK_SECONDS), engine.seconds - _QUICK_SECONDS if engine.exact else accuracy
+def _named(name: str, task: Task, samples: int | None, calls: int) -> Engine:
+    if ENGINES[name] is MonteCarlo:
+        try:
+            return Regression(task, samples, calls)
+        except OutOfReach:
+            pass
+    return ENGINES[name](task, samples, calls)
 
 
-def _ranked(problem: Problem, window: int, norm: bool, samples: int | None) -> list[Engine]:
-    """The unbiased engines that can serve, cheapest first."""
-    able, refusals = [], []
-    for kind in ENGINES.values():
-        if not kind.approximate:
-            try:
-                able.append(kind(problem, window, norm, samples))
-            except OutOfReach as refusal:
-                refusals.append(str(refusal))
-    if not able:
-        raise OutOfReach("\n".join(["No unbiased engine can serve this problem.", *refusals]))
-    return sorted(able, key=_cost)
+def candidates(
+    task: Task, name: str, samples: int | None, calls: int, theta: Floats, moving: Any = None
+) -> list[Engine]:
+    """The engine `name` alone; or for "auto", all that suit the point `theta`, the best first.
 
-
-def make_engine(problem: Problem, window: int, norm: bool, name: str = "auto", samples: int | None = None) -> Engine:
-    """The engine `name` for vectors p with lags 0..`window`."""
-    if checks.choice("engine", name, ("auto", *ENGINES)) == "auto":
-        return _ranked(problem, window, norm, samples)[0]
-    if name == Linear.name:
-        return Linear(problem, window, norm, samples, partial(make_engine, problem, 0, False, "auto", samples or 256))
-    return ENGINES[name](problem, window, norm, samples)
-
-
-def gradient(
-    problem: Problem,
-    p: ArrayLike,
-    a: float,
-    norm: bool = False,
-    engine: str = "auto",
-    samples: int | None = None,
-    seed: int = 0,
-) -> Estimate:
-    """The population loss and its gradient at (p, a).
+    Those that are quick, or within a factor of 2 of the quickest, lead: an exact one, and then by the cost of accuracy.
 
     Args:
-        p: the positional scalars p_0..p_J. Lags beyond J are masked.
-        a: the attention scalar.
-        norm: whether layer 2 normalises v_n, as in stage 2.
-        engine: "auto", "enumerate", "transfer", "linear" or "monte-carlo".
-        samples: about how many sequences Monte Carlo draws, or kernels the others do. The default is what
-            fits in about two seconds of one core, between 64 and a cap for each engine.
-        seed: fixes the draws. The result does not depend on the number of threads.
+        calls: about how many evaluations are to come.
+        moving: the index of the parameters that are to be trained, if any.
     """
-    scalars, a = problem.parameters(p, a)
-    seed, window = checks.integer("seed", seed, 0), len(scalars) - 1
-    if engine != "auto":
-        return make_engine(problem, window, norm, engine, samples).estimate(scalars, a, seed)
-    *preferred, last = _ranked(problem, window, norm, samples)
-    for candidate in preferred:
-        with suppress(OutOfReach):  # some limits depend on the point
-            return candidate.estimate(scalars, a, seed)
-    return last.estimate(scalars, a, seed)
+    if checks.choice("engine", name, ("auto", *ENGINES)) != "auto":
+        return [_named(name, task, samples, calls)]
+    able, refusals = [], []
+    for each, kind in ENGINES.items():
+        try:
+            if not kind.approximate and (engine := _named(each, task, samples, calls)).suits(theta, moving):
+                able.append(engine)
+        except OutOfReach as refusal:
+            refusals.append(str(refusal))
+    if not able:
+        raise OutOfReach("\n".join(["No unbiased engine can serve this problem.", *refusals]))
+    quickest = min(engine.total for engine in able)
+    limit = max(_SLACK * quickest, costs.QUICK_ESTIMATE if calls == 1 else costs.QUICK_STAGE)
+
+    def rank(engine: Engine) -> tuple[float, bool, float]:
+        return max(engine.total, limit), not engine.exact, engine.total / (1 if engine.exact else engine.worth)
+
+    return sorted(able, key=rank)

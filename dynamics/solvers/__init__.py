@@ -1,1 +1,1 @@
-"""Training: gradient descent and gradient flow, on any engine."""
+"""Training any objective: the flow, gradient descent, stages and runs."""

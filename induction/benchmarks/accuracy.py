@@ -85,7 +85,7 @@ def measure(case: Case, seeds: int) -> dict[str, Any]:
     seconds, estimates = timed(lambda seed: dynamics.gradient(problem, p, a, case.norm, engine, seed=seed), seeds)
     variance = np.var([getattr(each, of) for each in estimates], axis=0, ddof=1).sum()
     reported = np.mean([np.sum(getattr(each.stderr, of) ** 2) for each in estimates])
-    samples = dynamics.make_engine(problem, len(p) - 1, case.norm, engine).samples
+    samples = estimates[0].samples
     plain = baseline.variance(problem, p, a, case.norm, of, _BASELINE_SEQUENCES)
     batch = min(8192 if case.length < 500 else 2048, 2**26 // (case.length * case.states))
     dense = partial(baseline.gradient, problem, p, a, case.norm, of, batch)

@@ -27,7 +27,7 @@ class Settings(problems.ProblemSettings):
     factor: Annotated[float, Option(help="The ratio of one length to the last.")] = 2
     c: Annotated[float, Option(help="The c of log(T+1)/(T+1)^(cγ).")] = 1.0
     method: Annotated[problems.Method, Option(help="Gradient descent or its flow.")] = "flow"
-    engine: Annotated[problems.EngineName | None, Option(help="Engine of both stages.")] = None
+    engine: Annotated[str | None, problems.engine_option("Engine of both stages.")] = None
     samples: Annotated[int | None, Option(help="Kernels or sequences behind each kl.")] = None
 
     def lengths(self) -> list[int]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from typer import Option
 
 import dynamics
 from dynamics._support.progress import Progress
+from dynamics.models.ekbote import checked_params, checked_window
 from induction import problems, terminal
 from induction.store import Record
 
@@ -26,8 +27,12 @@ class Settings(problems.ProblemSettings):
     ] = None
     a: Annotated[float, Option(help="The attention scalar.")] = 0.5
     norm: Annotated[bool, Option(help="Normalise layer 1's output, as in stage 2.")] = False
-    engine: Annotated[problems.EngineName | None, Option(help="Only this engine.", show_default="all that can")] = None
+    engine: Annotated[str | None, problems.engine_option("Only this engine.", show_default="all that can")] = None
     samples: Annotated[int | None, Option(help="Sequences for Monte Carlo, kernels for the others.")] = None
+
+
+def _values(quantities: Any) -> dict[str, Any]:
+    return {name: getattr(quantities, name) for name in (*_SCALARS, "grad_p")}
 
 
 def _z_scores(estimate: dict[str, Any], reference: dict[str, Any]) -> dict[str, Any]:
@@ -41,10 +46,10 @@ def _z_scores(estimate: dict[str, Any], reference: dict[str, Any]) -> dict[str, 
 def run(settings: Settings, out: Path, progress: Progress) -> Record:
     problem = settings.make_problem()
     p = [0.0, 2.0, 0.0] if settings.p is None else problems.parse_scalars(settings.p)
-    lags = min(len(p), problem.length + 1) if settings.window is None else problem.window(settings.window) + 1
+    lags = min(len(p), problem.length + 1) if settings.window is None else checked_window(problem, settings.window) + 1
     if settings.p is not None and len(p) > lags:
         raise ValueError(f"--p has {len(p)} entries, but there are only {lags} lags; drop some, or widen the window.")
-    scalars, _ = problem.parameters(np.pad(p, (0, int(lags)))[: int(lags)], settings.a)
+    scalars = checked_params(problem, np.pad(p, (0, int(lags)))[: int(lags)], settings.a)["p"]
     results, refusals = {}, {}
     names = list(dynamics.ENGINES) if settings.engine is None else [settings.engine]
     for index, name in enumerate(names):
@@ -55,7 +60,9 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
         except ValueError as refusal:
             refusals[name] = str(refusal)
         else:
-            results[estimate.engine] = {**asdict(estimate), "seconds": time.perf_counter() - began}
+            facts = {name: getattr(estimate, name) for name in ("engine", "samples", "approximate", "norm")}
+            values = {**_values(estimate), "stderr": _values(estimate.stderr), **facts}
+            results[estimate.engine] = {**values, "seconds": time.perf_counter() - began}
     if not results:
         raise ValueError("\n".join(dict.fromkeys(refusals.values())))
     reference = min(results, key=lambda name: (results[name]["approximate"], results[name]["stderr"]["kl"]))

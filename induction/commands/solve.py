@@ -10,14 +10,17 @@ from typer import Option
 
 import dynamics
 from dynamics._support.progress import Progress
+from dynamics.models.ekbote import checked_window
 from induction import problems, terminal, trajectories
-from induction.problems import EngineName, Method
+from induction.problems import Method, engine_option
 from induction.store import Record
 
 _OUTCOMES = {
-    "converged": "Converged: kl reached its target.",
-    "stuck": "Stuck short of the conditional k-gram. Try a --window a little above the order, or another --p.",
+    "converged": "it learnt the induction head, with {}",
+    "stuck": "it came to rest without the induction head, with {}",
+    "unfinished": "it was still learning when the time or steps ran out, with {}",
 }
+_RESULTS = ("a", "half_time", "loss", "excess", "kl")
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,18 @@ class Settings(problems.ProblemSettings):
         bool | None,
         Option("--joint/--two-stage", help="Train p and a together.", show_default="joint above order 1"),
     ] = None
-    engine: Annotated[EngineName | None, Option(help="Engine of both stages; linear serves stage 1 only.")] = None
+    engine: Annotated[str | None, engine_option("Engine of each stage that it can serve.")] = None
     p: Annotated[
         str | None,
         Option(metavar="P0,P1,...", help="Initial p, padded with 0.", show_default="0 on near lags"),
     ] = None
     a: Annotated[float | None, Option(help="Initial a.", show_default="0.05; 0.1 above order 1")] = None
-    engine1: Annotated[EngineName | None, Option(help="Engine of stage 1, or of joint training.")] = None
+    engine1: Annotated[str | None, engine_option("Engine of stage 1, or of joint training.")] = None
     step_size1: Annotated[float | None, Option(help="Its step size, η.")] = None
     steps1: Annotated[int | None, Option(help="Its number of steps.")] = None
     time1: Annotated[float | None, Option(help="Its flow time, η × steps.")] = None
     samples1: Annotated[int | None, Option(help="Its kernels or sequences in each evaluation.")] = None
-    engine2: Annotated[EngineName | None, Option(help="Engine of stage 2.")] = None
+    engine2: Annotated[str | None, engine_option("Engine of stage 2.")] = None
     step_size2: Annotated[float | None, Option(help="Its step size.")] = None
     steps2: Annotated[int | None, Option(help="Its number of steps; 0 skips it.")] = None
     time2: Annotated[float | None, Option(help="Its flow time.")] = None
@@ -58,7 +61,7 @@ class Settings(problems.ProblemSettings):
 
 def run(settings: Settings, out: Path, progress: Progress) -> Record:
     problem = settings.make_problem()
-    window = problem.window(settings.window)
+    window = checked_window(problem, settings.window)
     initial = problems.parse_scalars(settings.p or "")
     result = dynamics.solve(
         problem,
@@ -77,8 +80,8 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
     )
     progress("Monte Carlo points", 0.0)
     summary = {
-        **{name: getattr(result, name) for name in ("a", "loss", "excess", "kl", "outcome", "engine", "dropped")},
-        "stderr": {name: getattr(result.stderr, name) for name in ("loss", "excess", "kl")},
+        **{name: getattr(result, name) for name in (*_RESULTS, "outcome", "learnt", "engine", "norm", "dropped")},
+        "stderr": {name: getattr(result.stderr, name) for name in _RESULTS},
         "stages": [asdict(plan) for plan in result.stages],
         "attention": result.attention,
     }
@@ -111,10 +114,12 @@ def report(record: Record) -> Iterator[object]:
     attention = summary["attention"]
     heaviest = [lag for lag in np.argsort(attention)[::-1][:6] if attention[lag] >= 0.01 * attention.max()]
     rows = [(f"weight on lag {lag}", f"{attention[lag]:.5f}") for lag in sorted(heaviest)]
-    rows += [("a", f"{summary['a']:.4f}")]
-    rows += [(name, terminal.with_error(summary[name], error)) for name, error in summary["stderr"].items()]
+    rows += [
+        (name.replace("half_time", "time to half weight"), terminal.with_error(summary[name], error))
+        for name, error in summary["stderr"].items()
+        if np.isfinite(summary[name])
+    ]
     yield terminal.table(("result", "value"), rows)
     cut = f", with {summary['dropped']:.1e} of the weight cut to fit its window" if summary["dropped"] else ""
     yield f"Evaluated by {summary['engine']}{cut}."
-    if summary["outcome"] in _OUTCOMES:
-        yield _OUTCOMES[summary["outcome"]]
+    yield f"Outcome: {summary['outcome']}; {_OUTCOMES[summary['outcome']].format(summary['learnt'])}."

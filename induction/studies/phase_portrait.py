@@ -22,11 +22,12 @@ def compute(seed: int, progress: Progress) -> Record:
     weights = np.linspace(0.01, 0.99, 25)
     scalars = np.linspace(0, 1.15 * max(arrays["staged_a"].max(), arrays["joint_a"].max()), 25)
     kl, velocity = np.empty((len(scalars), len(weights))), np.empty((2, len(scalars), len(weights)))
-    engine, lag_one = dynamics.make_engine(problem, _WINDOW, True, "transfer", _SAMPLES), np.eye(_WINDOW + 1)[1]
+    objective = dynamics.Objective(problem, dynamics.models.Ekbote(problem.states, True), "transfer", _SAMPLES, seed)
+    lag_one = np.eye(_WINDOW + 1)[1]
     for row, column in np.ndindex(kl.shape):
         progress("field", row / len(scalars))
         attention = np.where(lag_one, weights[column], (1 - weights[column]) / _WINDOW)
-        estimate = engine.estimate(np.log(attention), float(scalars[row]), seed)
+        estimate = objective.estimate({"p": np.log(attention), "a": scalars[row]})
         kl[row, column] = estimate.kl
         velocity[:, row, column] = -weights[column] * (lag_one - attention) @ estimate.grad_p, -estimate.grad_a
     settings = {**stock.SETTINGS, "length": math.inf, "window": _WINDOW, "target_kl": _TARGET_KL, "seed": seed}

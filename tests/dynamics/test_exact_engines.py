@@ -137,7 +137,8 @@ def test_nearly_deterministic_kernels(leak):
     ],
 )
 def test_auto_picks_a_cheap_unbiased_engine(prior, length, window, expected):
-    assert dynamics.make_engine(Problem(prior, length), window, False).name == expected
+    objective = dynamics.Objective(Problem(prior, length), dynamics.models.Ekbote(prior.states))
+    assert objective.surface(*objective.vector({"p": np.zeros(window + 1), "a": 1.0})).engine.name == expected
 
 
 def test_auto_passes_over_an_engine_that_cannot_serve_the_point():

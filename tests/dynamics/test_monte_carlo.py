@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from dynamics import DirichletPrior, FinitePrior, Problem, RegularPrior, gradient, make_engine
+from dynamics import DirichletPrior, FinitePrior, Objective, Problem, RegularPrior, gradient
 from dynamics._support import parallel
+from dynamics.models import Ekbote
 
 SEEDS = 200
 
@@ -37,22 +38,34 @@ def test_z_scores_have_mean_zero_and_spread_one(problem, norm, samples, exact):
     assert_standard(truth, [gradient(problem, p, 2.0, norm, "monte-carlo", samples, seed) for seed in range(SEEDS)])
 
 
+def in_training(problem, p):
+    """The estimate at (a, seed) from one engine that expects many calls."""
+    objective = Objective(problem, Ekbote(problem.states, norm=True), "monte-carlo", 256)
+    surface = objective.surface(*objective.vector({"p": p, "a": 0.0}), calls=40)
+    assert surface.engine.tallied
+
+    def estimate(a, seed):
+        surface.seed = seed
+        return surface.estimate(np.append(a, p))
+
+    return estimate
+
+
 @pytest.mark.parametrize("query", ["uniform", "chain"])
 def test_the_tallies_that_a_solver_keeps_give_honest_errors_near_the_trained_point(query):
     problem, p, a = Problem(RegularPrior(3, 0.3), 1000, query), np.array([-6.0, 0.0]), 5.0
     truth = gradient(problem, p, a, True, "transfer", 4096, SEEDS)
-    engine = make_engine(problem, 1, True, "monte-carlo", 256)
-    assert engine.tallied
-    assert_standard(truth, [engine.track(p, a, seed) for seed in range(SEEDS)])
+    estimate = in_training(problem, p)
+    assert_standard(truth, [estimate(a, seed) for seed in range(SEEDS)])
 
 
 def test_kept_tallies_serve_other_points_and_only_their_own_seed():
     def engine():
-        return make_engine(Problem(RegularPrior(4, 0.3), 2000), 1, True, "monte-carlo", 256)
+        return in_training(Problem(RegularPrior(4, 0.3), 2000), [-3.0, 0.0])
 
-    used, p = engine(), np.array([-3.0, 0.0])
+    used = engine()
     for a, seed in ((1.0, 0), (4.0, 0), (500.0, 0), (4.0, 1)):
-        assert_array_equal(dense.vector(used.track(p, a, seed)), dense.vector(engine().track(p, a, seed)))
+        assert_array_equal(dense.vector(used(a, seed)), dense.vector(engine()(a, seed)))
 
 
 def test_the_error_on_a_listed_prior_falls_with_the_samples():

@@ -4,7 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import dynamics
-from dynamics.reduced.tallies import TalliedNetwork, tally
+from dynamics.engines.reduced.tables import logit_table
+from dynamics.engines.scores import Scores
+from dynamics.engines.tallies import TalliedModel, tally
 
 LENGTH = 60
 SHAPES = {
@@ -42,16 +44,17 @@ def test_a_huge_attention_scalar_gives_the_empirical_law():
 
 
 @pytest.mark.parametrize("norm", [False, True])
-@pytest.mark.parametrize(("window", "length"), [(0, 1), (0, 30), (1, 2), (1, 30), (3, 4), (3, 30)])
+@pytest.mark.parametrize(("window", "length"), [(0, 2), (0, 30), (1, 2), (1, 30), (3, 4), (3, 30)])
 @pytest.mark.parametrize("a", [-7.0, 3.0])
 def test_tallies_match_the_dense_model(window, length, a, norm):
     rng = np.random.default_rng(0)
     prefixes, joint, p = rng.integers(3, size=(2, 2, length)), rng.random((2, 2, 3, 3)), rng.normal(size=window + 1)
-    loss, grad_a, grad_p = TalliedNetwork(3, p, a, norm).gradient(tally(prefixes, 3, window), joint, 0.01)
+    table = Scores(*logit_table(dynamics.models.Ekbote(3, norm), np.append(a, p), max(window, 1), True))
+    loss, gradient = TalliedModel(3, table).gradient(tally(prefixes, 3, max(window, 1)), joint, 0.01)
     for group, (members, weights) in enumerate(zip(prefixes, joint.reshape(2, 6, 3), strict=True)):
         tokens = np.array([[*prefix, query] for prefix in members for query in range(3)])
 
         def total(p, a, tokens=tokens, weights=weights):
             return -(weights * np.log(dense.predict(p, a, tokens, 3, norm) + 0.01)).sum()
 
-        assert_allclose([loss[group], grad_a[group], *grad_p[group]], dense.differentiate(total, p, a), atol=1e-11)
+        assert_allclose([loss[group], *gradient[group]], dense.differentiate(total, p, a), atol=1e-11)

@@ -43,7 +43,6 @@ SPLIT = dynamics.FinitePrior(np.eye(2))
         (lambda: dynamics.predict(GOOD, [0, 0], 1.0, [0, 3]), "from 0 to 2"),
         (lambda: dynamics.solve(dynamics.Problem(GOOD.prior, math.inf)), "give a window"),
         (lambda: dynamics.solve(GOOD, stage2=dynamics.Stage("linear")), "without the norm"),
-        (lambda: dynamics.solve(dynamics.Problem(GOOD.prior, 10**10), window=3), "use the flow"),
         (lambda: dynamics.Stage(step_size=1.0, steps=2, time=3.0), "at most two"),
     ],
 )

@@ -46,9 +46,8 @@ def test_descent_is_the_plain_iteration_from_the_given_point():
 def test_the_right_hand_side_serves_another_solver():
     system = dynamics.system(FINITE, engine="linear")
     theirs = integrate.solve_ivp(system, (0, 5e4), [*np.zeros(41), 0.05], method="DOP853", rtol=1e-10, atol=1e-10)
-    assert_allclose(
-        end(solve(FINITE, "flow", stage1=Stage(time=5e4), stage2=Stage(steps=0))), theirs.y[:, -1], atol=1e-4
-    )
+    ours = solve(FINITE, "flow", engine="linear", stage1=Stage(time=5e4), stage2=Stage(steps=0), tolerance=1e-8)
+    assert_allclose(end(ours), theirs.y[:, -1], atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["gd", "flow"])
@@ -114,7 +113,7 @@ def test_a_run_that_blows_up_is_an_error(stages):
 
 
 def test_a_run_that_goes_uphill_is_an_error():
-    with pytest.raises(dynamics.Diverged, match="kl rose"):
+    with pytest.raises(dynamics.Diverged, match="loss rose"):
         solve(FINITE, p=[-50, 0], a=6.0, stage1=Stage(steps=0), stage2=Stage(step_size=1e5, steps=1))
 
 
@@ -128,7 +127,7 @@ def test_order_two_reaches_the_weights_of_widest_margin():
 
 def test_a_finite_higher_order_run_says_whether_it_learnt():
     problem = Problem(FinitePrior(dense.random_kernels(0, 64, 2, order=2)), 128)
-    assert [solve(problem, window=window, samples=256).outcome for window in (1, 3)] == ["stuck", "finished"]
+    assert [solve(problem, window=window, samples=256).outcome for window in (1, 3)] == ["stuck", "converged"]
 
 
 def test_a_higher_order_run_over_all_lags_starts_near_and_learns():

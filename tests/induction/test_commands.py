@@ -1,13 +1,12 @@
 import json
 import math
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pytest
 
 import dynamics
-from induction import load, problems
+from induction import load
 
 PAIR = [[[0.8, 0.2], [0.2, 0.8]], [[0.2, 0.8], [0.8, 0.2]]]
 
@@ -49,7 +48,7 @@ def test_kernel_files_read_alike_however_they_were_saved(induction):
 def test_gradient_sets_the_engines_side_by_side(induction):
     summary = induction("gradient", "--states", 2, "--length", 40, "--json").summary
     assert (list(summary["engines"]), list(summary["refused"])) == (
-        ["transfer", "linear", "monte-carlo"],
+        ["transfer", "expansion", "linear", "monte-carlo"],
         ["enumerate"],
     )
     assert abs(summary["engines"]["monte-carlo"]["z"]["grad_a"]) < 4
@@ -59,7 +58,8 @@ def test_gradient_sets_the_engines_side_by_side(induction):
 def test_solve_reports_a_skipped_stage_and_keeps_text_as_text(induction):
     Path("k.json").write_text(json.dumps(PAIR))
     result = induction("solve", "--kernels", "k.json", "--length", 20, "--steps2", 0, "--out", "[bold]:smile:")
-    assert "0.0500" in result.stdout
+    assert "Outcome: unfinished" in result.stdout
+    assert "a = 0.05." in result.stdout
     assert "[bold]:smile:" in result.stderr
 
 
@@ -112,5 +112,5 @@ def test_bad_input_is_refused_and_nothing_is_stored(induction, arguments, messag
     assert not list(Path().rglob("run.json"))
 
 
-def test_the_command_line_offers_every_engine():
-    assert get_args(problems.EngineName) == ("auto", *dynamics.ENGINES)
+def test_a_wrong_engine_is_refused_with_the_list_of_them(induction):
+    assert ", ".join(dynamics.ENGINES) in induction("solve --engine exact", status=2).stderr

@@ -55,8 +55,8 @@ def stationary(kernel):
     return law / law.sum()
 
 
-def population(kernels, length, query, start, eps, p, a, norm):
-    """(kl, L, ∂L/∂a, ∂L/∂p...) for equally weighted kernels."""
+def sequences(kernels, length, query, start):
+    """For equally weighted kernels: every sequence, its joint chance with each next token, and L*."""
     _, contexts, states = np.shape(kernels)
     order = round(np.log(contexts) / np.log(states))
     tokens = np.array(list(itertools.product(range(states), repeat=length + 1)))
@@ -72,9 +72,15 @@ def population(kernels, length, query, start, eps, p, a, norm):
         target = kernel[context(length + 1)]
         joint = joint + weight[:, None] * target / len(kernels)
         entropy -= (weight[:, None] * target * np.log(np.where(target > 0, target, 1))).sum() / len(kernels)
+    return tokens, joint, entropy
+
+
+def population(kernels, length, query, start, eps, p, a, norm):
+    """(kl, L, ∂L/∂a, ∂L/∂p...) for equally weighted kernels."""
+    (_, contexts, states), (tokens, joint, entropy) = np.shape(kernels), sequences(kernels, length, query, start)
 
     def loss(p, a):
-        return -(joint * np.log(predict(p, a, tokens, states, norm, order > 1) + eps)).sum()
+        return -(joint * np.log(predict(p, a, tokens, states, norm, contexts > states) + eps)).sum()
 
     values = differentiate(loss, p, a)
     return np.array([values[0] - entropy + np.log1p(states * eps), *values])

@@ -89,10 +89,10 @@ def test_the_error_of_the_stage2_tail_falls_like_exp_minus_a(query):
 
 def test_the_numerical_stage2_flow_reaches_the_derived_rate():
     time, derived = 1e10, symbolic.stage2_flow()
-    engine = dynamics.make_engine(dynamics.Problem(PRIOR, math.inf), 1, True, "transfer")
+    objective = dynamics.Objective(dynamics.Problem(PRIOR, math.inf), dynamics.models.Ekbote(3, True), "transfer")
 
     def by_log_time(clock, a):
-        return -math.exp(clock) * engine.estimate(np.array(LAG_ONE), a[0], 0).grad_a
+        return -math.exp(clock) * objective.estimate({"p": LAG_ONE, "a": a[0]}).grad_a
 
     path = solve_ivp(by_log_time, (0, math.log(time)), [0.05], rtol=1e-7, max_step=1)
     assert path.success

@@ -31,9 +31,8 @@ def test_lag_one_has_the_largest_signal_and_its_weight_rises(run):
 
 
 @pytest.mark.parametrize(("length", "kappa"), [(100, 2.0), (10_000, 1.3)])
-def test_the_plateau_follows_its_prediction(length, kappa, signal):
-    history = dynamics.solve(Problem(PRIOR, length), "flow", stage2=SKIP, samples=32).history.of_stage(1)
-    half = np.interp(0.5, history.attention[:, 1], history.time)
+def test_the_leading_order_plateau_follows_its_prediction(length, kappa, signal):
+    half = dynamics.solve(Problem(PRIOR, length), "flow", engine="linear", stage2=SKIP, samples=32, points=4).half_time
     assert half / theory.plateau_time(length, 0.05, signal) == pytest.approx(kappa, abs=0.05)
 
 

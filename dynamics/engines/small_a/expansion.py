@@ -1,0 +1,137 @@
+"""The `expansion` engine: the model without the norm on all lags, as its exact first order in a and a sampled rest."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynamics._support.arrays import Floats
+from dynamics.data import rejection
+from dynamics.data.averaging import added
+from dynamics.data.draws import Draws
+from dynamics.data.finite import FinitePrior
+from dynamics.engines import costs
+from dynamics.engines.base import Detail, Engine, Reading
+from dynamics.engines.monte_carlo import require_sequences_fit
+from dynamics.engines.reduced.keys import unnormed
+from dynamics.engines.reduced.layer_one import close_gradient
+from dynamics.engines.small_a import first_order, remainder, tilts
+from dynamics.engines.small_a.lag_sums import WIDEST_GAP, Attention, LagSum, from_each_on
+
+_LARGEST_A, _LARGEST_FOLDED_A = 2.0, 1.0
+"""Past these, the first order is no longer most of the gradient."""
+_KERNELS_PER_SEQUENCE = 32
+_TRAINING_TOKENS = 2**15
+_KEPT_ENTRIES = 2**24
+_WORTH = 100
+
+
+class _Drawn(NamedTuple):
+    seed: int
+    tables: list[first_order.Table]
+    mean: LagSum
+    rest: remainder.Remainder
+
+
+class Expansion(Engine):
+    """Unbiased up to T = 1024. Beyond, the rest, which is a few percent of the gradient, is mostly on folded sequences.
+
+    Attributes:
+        kernels: how many kernels the first order averages. `samples` counts the sequences of the rest.
+    """
+
+    name = "expansion"
+    stochastic = True
+    _drawn: _Drawn | None = None
+
+    def plan(self) -> tuple[float, int]:
+        problem, prior, self.window = self.problem, self.problem.prior, self.task.size - 2
+        if not unnormed(self.task) or problem.infinite:
+            raise self.refusal(
+                "expands the paper's first-order model without the norm, at finite T", "transfer or monte-carlo"
+            )
+        listed = isinstance(prior, FinitePrior)
+        self.accuracy = tilts.FINE if listed else tilts.COARSE
+        pilot = rejection.sample_kernels(prior, max(2, min(16, 2**14 // prior.states**2)), np.random.default_rng(0))
+        short = self.short = remainder.sampled_length(problem, pilot)
+        if short == problem.length:
+            require_sequences_fit(self)
+        seconds = first_order.workload(problem, self.window, pilot, self.accuracy)[1]
+        each = 1.3 * costs.convolution(problem.states, short, min(self.window, short))
+        if self.calls == 1:
+            default = costs.fitting(costs.TABLE, each, 64, 2**12)
+        else:
+            default = costs.fitting(
+                _TRAINING_TOKENS * (1 + listed),
+                short * problem.states / 3,
+                64 if short <= remainder.LONGEST_WHOLE else 32,
+                2048,
+            )
+        self.kernels = costs.fitting(
+            costs.TABLE, float(np.median(seconds)), 64, _KERNELS_PER_SEQUENCE * max(default, 128)
+        )
+        self.once = (
+            len(prior.kernels) * seconds.mean() if isinstance(prior, FinitePrior) else self.kernels * np.median(seconds)
+        )
+        self.overhead += costs.lag_scan(self.window)
+        self._default = default
+        return each, default
+
+    @property
+    def worth(self) -> float:
+        return _WORTH * self.samples
+
+    def suits(self, theta: Floats, moving: Any) -> bool:
+        """It is for training p at a small a."""
+        if moving is None or np.arange(len(theta))[moving][0] == 0:
+            return False
+        small = abs(theta[0]) <= (_LARGEST_FOLDED_A if self.short < self.problem.length else _LARGEST_A)
+        return bool(small and theta[1:].max() - theta[1] < WIDEST_GAP / 2)
+
+    def _draw(self, seed: int) -> _Drawn:
+        if self._drawn is None or self._drawn.seed != seed:
+            problem, rng = self.problem, np.random.default_rng(seed)
+            draws = Draws(problem, max(self.kernels * self.samples // self._default, 32), rng)
+            tables = first_order.tables(
+                problem, self.window, draws.whole(), self.accuracy, None if draws.listed else rng
+            )
+            keep = self.calls > 1 and self.samples * self.short * problem.states <= _KEPT_ENTRIES
+            rest = remainder.Remainder(problem, self.samples, self.short, rng, keep)
+            self._drawn = _Drawn(seed, tables, LagSum(tables, int(problem.length), self.window), rest)
+        return self._drawn
+
+    def read(self, theta: Floats, seed: int, detail: Detail) -> Reading:
+        if theta[1:].max() - theta[1] > WIDEST_GAP:
+            raise self.refusal(f"needs p_0 within {WIDEST_GAP:g} of the largest p", "monte-carlo")
+        _, tables, mean, rest = self._draw(seed)
+        attention, scale = Attention(theta[1:]), -1 / (self.problem.length + 1)
+        values, near, d_shares = rest(theta, attention)
+
+        def gradient(total: LagSum | None, near: Floats, d_shares: Floats) -> Floats:
+            """Of the first order by `total` if given, and the rest."""
+            result = np.empty(len(theta))
+            value, d_weights, d_inverses = total(attention) if total else (0.0, 0.0, np.zeros(len(theta) - 1))
+            d_inverses *= scale * theta[0]
+            if rest.folded:
+                np.add.at(d_inverses, np.minimum(rest.real, self.window), d_shares)
+                np.subtract.at(d_inverses, np.minimum(np.arange(len(d_shares)), self.window), d_shares)
+            d_inverses *= attention.inverses
+            result[0] = scale * value
+            np.multiply(attention.weights, scale * theta[0] * d_weights - from_each_on(d_inverses), out=result[1:])
+            result[: len(near)] += near
+            close_gradient(result[1:], attention.top)
+            return result
+
+        if detail == Detail.ERRORS:
+            nothing = np.zeros(near.shape[1]), np.zeros(d_shares.shape[1])
+            firsts = [gradient(LagSum([table], mean.length, self.window), *nothing) for table in tables]
+            gradients = added(
+                np.array(firsts), np.array([gradient(None, *pair) for pair in zip(near, d_shares, strict=True)])
+            )
+        else:
+            gradients = gradient(mean, near.mean(axis=0), d_shares.mean(axis=0))[None]
+        if detail == Detail.GRADIENT:
+            return Reading(np.empty((0, 2)), gradients)
+        losses = (
+            np.array([table.at_zero for table in tables]) + scale * theta[0] * mean.each(tables, attention)[:, None]
+        )
+        return Reading(added(losses, np.column_stack([values, values])), gradients)

@@ -1,0 +1,2 @@
+from .ekbote import Ekbote as Ekbote
+from .window import attend as attend

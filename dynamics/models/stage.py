@@ -1,0 +1,74 @@
+"""A schedule is a list of stages."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+from dynamics._support import checks
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The settings of one stage of training. Whatever is None comes from the problem.
+
+    Args:
+        engine: an engine's name, or "auto". The default is the objective's.
+        step_size: η of gradient descent.
+        steps: the number of steps. 0 skips the stage.
+        time: flow time, η × steps. Give at most two of the three. With no length, the stage runs until it converges.
+        samples: kernels or sequences in each evaluation.
+        moves: the top-level keys of the parameters that move. The default is all.
+        optimizer: an Optax optimiser, which overrides the method. It needs `steps`, and its time is counted in steps.
+        batch: draw this many independent sequences for each step, in place of the population gradient.
+        target: what a batch's sequence is scored against: the true "row", or a "token" drawn from it.
+        objective: what it descends, if not the run's objective; or a function from its first parameters to that.
+        tabulate: interpolate the loss of a single moving number, which must be smooth on the whole real line.
+
+    Example:
+        >>> import dynamics
+        >>> stages = [dynamics.Stage(moves=["p"], time=1e4), dynamics.Stage(moves=["a"])]
+        >>> [stage.duration for stage in stages]
+        [10000.0, None]
+    """
+
+    engine: str | None = None
+    step_size: float | None = None
+    steps: int | None = None
+    time: float | None = None
+    samples: int | None = None
+    _: KW_ONLY
+    moves: Sequence[str] | None = None
+    optimizer: Any = None
+    batch: int | None = None
+    target: Literal["row", "token"] = "row"
+    objective: Any = None
+    tabulate: bool = False
+
+    def __post_init__(self) -> None:
+        if self.step_size is not None:
+            object.__setattr__(self, "step_size", checks.real("step_size", self.step_size, above=0))
+        if self.time is not None and self.time != 0:
+            object.__setattr__(self, "time", checks.real("time", self.time, above=0))
+        limits = {"steps": (0, math.inf), "batch": (1, 2**20)}
+        checks.whole_fields(self, **{name: span for name, span in limits.items() if getattr(self, name) is not None})
+        if self.moves is not None:
+            object.__setattr__(
+                self, "moves", (self.moves,) if isinstance(self.moves, str) else tuple(map(str, self.moves))
+            )
+        if None not in (self.step_size, self.steps, self.time):
+            raise ValueError("time is step_size × steps; give at most two of the three.")
+        if checks.choice("target", self.target, ("row", "token")) == "token" and self.batch is None:
+            raise ValueError("A sampled target needs sampled sequences; give a batch, or leave the target out.")
+        if self.optimizer is not None:
+            if not (hasattr(self.optimizer, "init") and hasattr(self.optimizer, "update")):
+                raise ValueError(f"optimizer is {self.optimizer!r}; give an Optax optimiser, such as optax.adam(0.01).")
+            if self.step_size is not None or self.time is not None:
+                raise ValueError("An optimizer holds its own rate; give steps, and neither step_size nor time.")
+
+    @property
+    def duration(self) -> float | None:
+        """The flow time, if these settings fix it."""
+        if self.steps == 0 or self.time is not None:
+            return 0.0 if self.steps == 0 else self.time
+        return None if self.steps is None or self.step_size is None else self.steps * self.step_size

@@ -1,0 +1,275 @@
+"""`Objective`: a problem, a model and an engine. It is all that solvers and analysis see."""
+
+import copy
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dynamics._support import checks
+from dynamics._support.arrays import Floats
+from dynamics._support.layout import Layout, Params
+from dynamics.data.problem import Problem
+from dynamics.data.sequences import independent_sequences
+from dynamics.engines import selection
+from dynamics.engines.base import MAX_SAMPLES, Detail, Engine, OutOfReach, Reading
+from dynamics.engines.results import Estimate, package, require_finite
+from dynamics.engines.task import Scoring, Task
+from dynamics.engines.weighing import Weighing
+from dynamics.models.ekbote import Ekbote, checked_params
+from dynamics.models.window import WindowModel
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+MAX_DENSE = 2**13
+"""The most parameters for which a dense matrix is made."""
+_DIFFERENCE = 2e-3
+_NOISE_SEQUENCES, _NOISE_ENTRIES = 2**15, 2**22
+
+
+def _hashable(function: Any) -> Any:
+    """`function`, wrapped if need be, for compiled code is looked up by it."""
+    try:
+        hash(function)
+    except TypeError:
+        return partial(function)
+    return function
+
+
+@lru_cache(maxsize=64)
+def _penalty(penalty: Callable[[Params], Any], layout: Layout) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """The penalty's value and gradient, and its Hessian times directions, as compiled functions of the vector."""
+    import jax
+
+    def value(theta: Any) -> Any:
+        result = jax.numpy.asarray(penalty(layout.tree(theta)), float)
+        if result.shape:
+            raise ValueError(f"The penalty has shape {result.shape}; return one number.")
+        return result
+
+    return jax.jit(jax.value_and_grad(value)), jax.jit(
+        lambda theta, rows: jax.vmap(jax.linearize(jax.grad(value), theta)[1])(rows)
+    )
+
+
+class Surface:
+    """An objective as a function of the parameter vector θ, on one engine.
+
+    Attributes:
+        layout: the relation of θ to the parameters.
+        engine: what evaluates it.
+        seed: the seed of its fixed samples.
+    """
+
+    def __init__(self, engine: Engine, layout: Layout, seed: int, penalty: Callable[[Params], Any] | None) -> None:
+        self.engine, self.layout, self.seed, self.penalty = engine, layout, seed, penalty
+        self._used = engine.task.size
+
+    def _padded(self, rows: Floats) -> Floats:
+        return rows if self._used == self.layout.size else np.pad(rows, ((0, 0), (0, self.layout.size - self._used)))
+
+    def _of_penalty(self, which: int, *arguments: Floats) -> Any:
+        import jax
+
+        assert self.penalty
+        with jax.enable_x64(True):
+            return jax.tree.map(np.asarray, _penalty(self.penalty, self.layout)[which](*arguments))
+
+    def read(self, theta: Floats, detail: Detail = Detail.GRADIENT, seed: int | None = None) -> Reading:
+        """Replicates of the loss, the excess and the gradient, on the fixed samples or on those of another `seed`."""
+        with np.errstate(all="ignore"):  # an overflow ends in an error below, not in a warning
+            losses, gradients = self.engine.read(theta[: self._used], self.seed if seed is None else seed, detail)
+        gradients = self._padded(gradients)
+        if self.penalty:
+            value, slope = self._of_penalty(0, theta)
+            losses, gradients = losses + np.array([value, 0.0]), gradients + slope
+        return require_finite(Reading(losses, gradients))
+
+    def gradient(self, theta: Floats, seed: int | None = None) -> Floats:
+        """∇L, (parameters,)."""
+        rows = self.read(theta, seed=seed).gradients
+        return rows[0] if len(rows) == 1 else rows.mean(axis=0)
+
+    def estimate(self, theta: Floats) -> Estimate:
+        """The loss and gradient with their errors."""
+        return package(self.read(theta, Detail.ERRORS), self.engine, self.layout)
+
+    def curvature(self, theta: Floats, directions: Floats) -> Floats:
+        """The Hessian times each of `directions`, (count, parameters).
+
+        It is by autodiff where the gradient is, and otherwise by differences of the gradient that are good to 1e-10.
+        """
+        engine = self.engine
+        if isinstance(engine, Weighing) and not engine.task.reduced:
+            products: Any = sum(
+                engine.autodiff.curvature(theta, directions, each) for each in engine.samples_of(self.seed)
+            )
+            return products / engine.rounds + (self._of_penalty(1, theta, directions) if self.penalty else 0.0)
+
+        def product(direction: Floats) -> Floats:
+            step = _DIFFERENCE / (abs(direction).max() or 1.0)
+            near, far = (
+                self.gradient(theta + k * step * direction) - self.gradient(theta - k * step * direction)
+                for k in (0.5, 1)
+            )
+            return (8 * near - far) / (6 * step)
+
+        return np.array([product(direction) for direction in directions])
+
+
+class Objective:
+    """The population loss of any model on a problem, with its gradient, in float64.
+
+    Args:
+        problem: the data.
+        predict: a pure JAX function `(params, tokens)`, or a `WindowModel`. `params` is any pytree and `tokens` has
+            shape (T+1,). It returns the law f of the next token, (S,), or one for every position, (T+1, S).
+        engine: "auto", or a name in `ENGINES`.
+        samples: about how many sequences Monte Carlo draws, or kernels the others do. The default suits their cost.
+        seed: fixes the draws. The result does not depend on the number of threads.
+        loss: `(output, token)` to the cost of that next token, in place of -log(f + ε). It is averaged exactly over
+            the token. `excess` and `kl` stay those of the log loss.
+        penalty: `params` to a number that is added to the loss.
+        logits: whether `predict` returns logits, whose softmax is f.
+        mechanism: `params` to whether the model has learnt what it is meant to, and words for what it has learnt.
+            It decides between the outcomes "converged" and "stuck". The default is `predict.mechanism`, if any.
+        observe: `params` to a dict of arrays for a run's history to keep. The default is `predict.observe`, or else the
+            parameters.
+
+    Example:
+        >>> import jax, dynamics
+        >>> def predict(params, tokens):  # add-α smoothing of what followed the last token before
+        ...     counts = (tokens[:-2] == tokens[-1]) @ jax.nn.one_hot(tokens[1:-1], 2) + params["alpha"]
+        ...     return counts / counts.sum()
+        >>> objective = dynamics.Objective(dynamics.Problem(dynamics.DirichletPrior(2), length=6, eps=1e-12), predict)
+        >>> estimate = objective.estimate({"alpha": 1.0})  # the Bayes predictor
+        >>> estimate.engine, bool(abs(estimate.grad["alpha"]) < 1e-9)
+        ('enumerate', True)
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        predict: Any,
+        engine: str = "auto",
+        samples: int | None = None,
+        seed: int = 0,
+        *,
+        loss: Callable[[Any, Any], Any] | None = None,
+        penalty: Callable[[Params], Any] | None = None,
+        logits: bool = False,
+        mechanism: Callable[[Params], tuple[bool, str]] | None = None,
+        observe: Callable[[Params], dict[str, Any]] | None = None,
+    ) -> None:
+        if not isinstance(problem, Problem):
+            raise ValueError(f"problem is {problem!r}; give a dynamics.Problem.")
+        for name, function in {"predict": predict, "loss": loss, "penalty": penalty}.items():
+            if not callable(function) and (function is not None or name == "predict"):
+                raise ValueError(f"{name} is {function!r}; give a function.")
+        self.problem = problem
+        self.predict = _hashable(
+            replace(predict, states=problem.states) if isinstance(predict, WindowModel) else predict
+        )
+        self.cost, self.penalty, self.logits = _hashable(loss), _hashable(penalty), bool(logits)
+        self.mechanism = mechanism or getattr(predict, "mechanism", None)
+        self.observe = observe or getattr(predict, "observe", None)
+        self._configure(engine, samples, seed)
+
+    def _configure(self, engine: str, samples: int | None, seed: int) -> None:
+        self.engine = checks.choice("engine", engine, ("auto", *selection.ENGINES))
+        self.samples = None if samples is None else checks.integer("samples", samples, 1, MAX_SAMPLES)
+        self.seed = checks.integer("seed", seed, 0)
+        self._engines: dict[Layout, list[Engine]] = {}
+
+    def __repr__(self) -> str:
+        name = getattr(self.predict, "__name__", None) or type(self.predict).__name__
+        return f"Objective({self.problem!r}, {name}, engine={self.engine!r})"
+
+    def using(self, engine: str | None = None, samples: int | None = None, seed: int | None = None) -> "Objective":
+        """A copy with another engine, number of samples or seed, where one is given."""
+        other = copy.copy(self)
+        other._configure(engine or self.engine, samples or self.samples, self.seed if seed is None else seed)
+        return other
+
+    def vector(self, params: Params) -> tuple[Layout, Floats]:
+        """The layout of `params`, and their checked vector θ."""
+        if isinstance(self.predict, Ekbote) and isinstance(params, dict) and params.keys() == {"a", "p"}:
+            params = checked_params(self.problem, params["p"], params["a"])
+        layout = Layout.of(params)
+        return layout, layout.checked(params)
+
+    def scoring(self, layout: Layout) -> Scoring:
+        """The model and its loss, on parameters of this `layout`."""
+        return Scoring(self.predict, layout, self.cost, self.logits)
+
+    def _surfaces(self, layout: Layout, theta: Floats, calls: int = 1, moving: Any = None) -> list[Surface]:
+        engines = self._engines.get(layout) if calls == 1 else None
+        if engines is None:
+            task = Task(self.problem, self.scoring(layout))
+            engines = selection.candidates(task, self.engine, self.samples, calls, theta[: task.size], moving)
+        if calls == 1:
+            self._engines = {layout: engines}
+        return [Surface(engine, layout, self.seed, self.penalty) for engine in engines]
+
+    def surface(self, layout: Layout, theta: Floats, calls: int = 1, moving: Any = None) -> Surface:
+        """This objective on the engine that suits about `calls` evaluations, as the entries `moving` leave `theta`."""
+        return self._surfaces(layout, theta, calls, moving)[0]
+
+    def estimate(self, params: Params) -> Estimate:
+        """The loss, excess, kl and gradient at `params`, each with its standard error."""
+        layout, theta = self.vector(params)
+        *preferred, last = self._surfaces(layout, theta)
+        for surface in preferred:
+            with suppress(OutOfReach):  # some limits depend on the point
+                return surface.estimate(theta)
+        return last.estimate(theta)
+
+    def loss(self, params: Params) -> "Float[Array, '']":
+        """The loss on fixed samples as a JAX scalar. `jax.jit` and `jax.grad` work on it."""
+        from dynamics.engines import traced
+
+        layout = Layout.of(params)
+        surface = self.surface(layout, np.zeros(layout.size))
+        return traced.loss(surface.engine, self.seed, layout, self.penalty, params)
+
+    def _dense(self, params: Params) -> tuple[Layout, Floats]:
+        layout, theta = self.vector(params)
+        if len(theta) > MAX_DENSE:
+            raise ValueError(f"A dense matrix on {len(theta):,} parameters is past {MAX_DENSE:,}; use a smaller model.")
+        return layout, theta
+
+    def hessian(self, params: Params) -> "Float[np.ndarray, 'P P']":
+        """The Hessian of the loss at `params` on fixed samples, in the order of `jax.flatten_util.ravel_pytree`."""
+        layout, theta = self._dense(params)
+        matrix = self.surface(layout, theta).curvature(theta, np.eye(len(theta)))
+        return (matrix + matrix.T) / 2
+
+    def noise(self, params: Params, sampled: bool = False) -> "Float[np.ndarray, 'P P']":
+        """The covariance of one independent sequence's gradient at `params`, in the order of `hessian`.
+
+        The sequence has its own kernel, chain and query. Its target is the true row or, if `sampled`, a token from it.
+        """
+        from dynamics.engines.autodiff import Autodiff
+
+        layout, theta = self._dense(params)
+        length = checks.integer("length", self.problem.length, 1, _NOISE_ENTRIES)
+        evaluator, rng = Autodiff(Task(self.problem, self.scoring(layout))), np.random.default_rng(self.seed)
+        count = self.samples or _NOISE_SEQUENCES
+        size = min(
+            count,
+            max(
+                2,
+                _NOISE_ENTRIES
+                // max(len(theta), length * self.problem.states, self.problem.contexts * self.problem.states),
+            ),
+        )
+        total, products, count = np.zeros(len(theta)), np.zeros((len(theta), len(theta))), -(-count // size) * size
+        for _ in range(count // size):
+            tokens, targets, _ = independent_sequences(self.problem, size, rng, evaluator.every_position, sampled)
+            gradients = evaluator.each_gradient(theta, tokens, targets)
+            total, products = total + gradients.sum(axis=0), products + gradients.T @ gradients
+        return (products - np.outer(total, total) / count) / (count - 1)
