@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import theory
 from dynamics import FinitePrior, Problem, RegularPrior, gradient
+from dynamics.engines.small_a import tilts
 
 PRIOR = FinitePrior(dense.random_kernels(0, 4, 3))
 
@@ -35,7 +36,9 @@ def test_the_recurrences_match_the_double_sum(lags):
     truth = dense.differentiate(lambda p, a: -a * (dense.layer_one(p, 30) * signals[lag]).sum() / 31, p, 0.05)
     estimate = gradient(problem, p, 0.05, engine="linear")
     assert_allclose([estimate.grad_a, *estimate.grad_p], truth[1:], rtol=0, atol=1e-15)
-    assert estimate.loss - gradient(problem, [0.0], 0.0).loss == pytest.approx(truth[0], abs=1e-12)
+    at_zero = gradient(problem, p, 0.0, engine="linear").loss
+    assert estimate.loss - at_zero == pytest.approx(truth[0], abs=1e-12)
+    assert at_zero == pytest.approx(gradient(problem, [0.0], 0.0, engine="transfer").loss, abs=tilts.FINE.tolerance)
 
 
 def test_its_standard_errors_match_the_spread_over_seeds():
