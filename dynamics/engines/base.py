@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
 from dynamics._support import checks
-from dynamics._support.arrays import Floats
+from dynamics._support.arrays import Floats, Integers
 from dynamics.data.finite import FinitePrior
 from dynamics.engines import costs
 from dynamics.engines.task import Task
@@ -96,6 +96,13 @@ class Engine(ABC):
     def suits(self, theta: Floats, moving: Any) -> bool:
         """Whether `auto` may take it at `theta`, if the entries at the index `moving` are to be trained."""
         return not self.approximate
+
+    def coarsened(self, theta: Floats) -> "tuple[Engine, Integers] | None":
+        """If runs of neighbouring parameters would move alike from `theta`, an engine on one from each, and their sizes.
+
+        Its gradient is the mean over each run.
+        """
+        return None
 
     @abstractmethod
     def plan(self) -> tuple[float, int]:

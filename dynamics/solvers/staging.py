@@ -22,6 +22,7 @@ from dynamics.solvers.flow import HORIZON, gradient_flow
 from dynamics.solvers.history import Recorder, top_level
 from dynamics.solvers.run import Plan
 from dynamics.solvers.settling import Settling
+from dynamics.solvers.ties import tied_field
 from dynamics.solvers.validation import Validation
 
 Watch = Callable[[int, float, Params], None]
@@ -98,7 +99,8 @@ class Staging:
         """The field on samples of its own for each `draw`."""
         entropy = [self.objective.seed, self.shared.seed, self.number, draw]
         objective = self.objective.using(engine, samples, int(np.random.SeedSequence(entropy).generate_state(1)[0]))
-        kind, calls = (interpolation.TabulatedField, interpolation.CALLS) if self.stage.tabulate else (Field, _CALLS)
+        free = Field if self.stage.optimizer or self.stage.batch else tied_field
+        kind, calls = (interpolation.TabulatedField, interpolation.CALLS) if self.stage.tabulate else (free, _CALLS)
         moving = self.shared.layout.indices(self.stage.moves)
         return kind(objective.surface(self.shared.layout, self.theta, calls, moving), self.theta, moving)
 

@@ -1,10 +1,12 @@
 """The `expansion` engine: the model without the norm on all lags, as its exact first order in a and a sampled rest."""
 
+import copy
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynamics._support.arrays import Floats
+from dynamics._support.arrays import Floats, Integers
 from dynamics.data import rejection
 from dynamics.data.averaging import added
 from dynamics.data.draws import Draws
@@ -15,7 +17,7 @@ from dynamics.engines.monte_carlo import require_sequences_fit
 from dynamics.engines.reduced.keys import unnormed
 from dynamics.engines.reduced.layer_one import close_gradient
 from dynamics.engines.small_a import first_order, remainder, tilts
-from dynamics.engines.small_a.lag_sums import WIDEST_GAP, Attention, LagSum, from_each_on
+from dynamics.engines.small_a.lag_sums import WIDEST_GAP, Attention, Cells, LagSum
 
 _LARGEST_A, _LARGEST_FOLDED_A = 2.0, 1.0
 """Past these, the first order is no longer most of the gradient."""
@@ -23,12 +25,13 @@ _KERNELS_PER_SEQUENCE = 32
 _TRAINING_TOKENS = 2**15
 _KEPT_ENTRIES = 2**24
 _WORTH = 100
+_SHORTEST_COARSE = 2048
 
 
 class _Drawn(NamedTuple):
     seed: int
     tables: list[first_order.Table]
-    mean: LagSum
+    first: LagSum
     rest: remainder.Remainder
 
 
@@ -55,7 +58,8 @@ class Expansion(Engine):
         short = self.short = remainder.sampled_length(problem, pilot)
         if short == problem.length:
             require_sequences_fit(self)
-        seconds = first_order.workload(problem, self.window, pilot, self.accuracy)[1]
+        reaches, seconds = first_order.workload(problem, self.window, pilot, self.accuracy)
+        self._mixes = np.mean(reaches > 0) >= (1 if listed else 0.75)
         each = 1.3 * costs.convolution(problem.states, short, min(self.window, short))
         if self.calls == 1:
             default = costs.fitting(costs.TABLE, each, 64, 2**12)
@@ -87,6 +91,22 @@ class Expansion(Engine):
         small = abs(theta[0]) <= (_LARGEST_FOLDED_A if self.short < self.problem.length else _LARGEST_A)
         return bool(small and theta[1:].max() - theta[1] < WIDEST_GAP / 2)
 
+    @cached_property
+    def cells(self) -> Cells:
+        """The runs of lags that its θ has one p for."""
+        return Cells(self.window, int(self.problem.length))
+
+    def coarsened(self, theta: Floats) -> tuple[Engine, Integers] | None:
+        """Where the chains mix, far lags carry no signal of their own, so neighbours that start alike move alike."""
+        if not self._mixes or self.window < _SHORTEST_COARSE or self.short > remainder.LONGEST_WHOLE:
+            return None
+        coarse = copy.copy(self)
+        coarse.cells, coarse._drawn = Cells(self.window, int(self.problem.length), coarse=True), None
+        coarse.seconds += costs.lag_scan(len(coarse.cells.sizes)) - costs.lag_scan(self.window)
+        if not np.array_equal(np.repeat(theta[1 + coarse.cells.starts], coarse.cells.sizes), theta[1:]):
+            return None
+        return coarse, np.append(1, coarse.cells.sizes)
+
     def _draw(self, seed: int) -> _Drawn:
         if self._drawn is None or self._drawn.seed != seed:
             problem, rng = self.problem, np.random.default_rng(seed)
@@ -96,42 +116,37 @@ class Expansion(Engine):
             )
             keep = self.calls > 1 and self.samples * self.short * problem.states <= _KEPT_ENTRIES
             rest = remainder.Remainder(problem, self.samples, self.short, rng, keep)
-            self._drawn = _Drawn(seed, tables, LagSum(tables, int(problem.length), self.window), rest)
+            self._drawn = _Drawn(seed, tables, LagSum(tables, int(problem.length), self.cells), rest)
         return self._drawn
 
     def read(self, theta: Floats, seed: int, detail: Detail) -> Reading:
         if theta[1:].max() - theta[1] > WIDEST_GAP:
             raise self.refusal(f"needs p_0 within {WIDEST_GAP:g} of the largest p", "monte-carlo")
-        _, tables, mean, rest = self._draw(seed)
-        attention, scale = Attention(theta[1:]), -1 / (self.problem.length + 1)
+        (_, tables, first, rest), length = self._draw(seed), int(self.problem.length)
+        attention, scale = Attention(theta[1:], self.cells), -1 / (length + 1)
         values, near, d_shares = rest(theta, attention)
 
         def gradient(total: LagSum | None, near: Floats, d_shares: Floats) -> Floats:
             """Of the first order by `total` if given, and the rest."""
-            result = np.empty(len(theta))
             value, d_weights, d_inverses = total(attention) if total else (0.0, 0.0, np.zeros(len(theta) - 1))
             d_inverses *= scale * theta[0]
             if rest.folded:
-                np.add.at(d_inverses, np.minimum(rest.real, self.window), d_shares)
-                np.subtract.at(d_inverses, np.minimum(np.arange(len(d_shares)), self.window), d_shares)
-            d_inverses *= attention.inverses
-            result[0] = scale * value
-            np.multiply(attention.weights, scale * theta[0] * d_weights - from_each_on(d_inverses), out=result[1:])
+                np.add.at(d_inverses, self.cells.of(rest.real), d_shares)
+                np.subtract.at(d_inverses, self.cells.of(np.arange(len(d_shares))), d_shares)
+            result = np.append(scale * value, attention.pull(scale * theta[0] * d_weights, d_inverses))
             result[: len(near)] += near
             close_gradient(result[1:], attention.top)
+            result[1:] /= self.cells.sizes
             return result
 
         if detail == Detail.ERRORS:
             nothing = np.zeros(near.shape[1]), np.zeros(d_shares.shape[1])
-            firsts = [gradient(LagSum([table], mean.length, self.window), *nothing) for table in tables]
-            gradients = added(
-                np.array(firsts), np.array([gradient(None, *pair) for pair in zip(near, d_shares, strict=True)])
-            )
+            firsts = [gradient(LagSum([table], length, self.cells), *nothing) for table in tables]
+            rests = [gradient(None, *pair) for pair in zip(near, d_shares, strict=True)]
+            gradients = added(np.array(firsts), np.array(rests))
         else:
-            gradients = gradient(mean, near.mean(axis=0), d_shares.mean(axis=0))[None]
+            gradients = gradient(first, near.mean(axis=0), d_shares.mean(axis=0))[None]
         if detail == Detail.GRADIENT:
             return Reading(np.empty((0, 2)), gradients)
-        losses = (
-            np.array([table.at_zero for table in tables]) + scale * theta[0] * mean.each(tables, attention)[:, None]
-        )
+        losses = np.array([table.at_zero for table in tables]) + scale * theta[0] * first.each(attention)[:, None]
         return Reading(added(losses, np.column_stack([values, values])), gradients)

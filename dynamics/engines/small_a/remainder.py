@@ -93,11 +93,9 @@ class Remainder:
 
         A position's share is the part of its attention that falls within the short sequence.
         """
-        a, window = float(theta[0]), len(theta) - 2
-        layer_one = LayerOne(theta[1 : self.short + 2], self.short)
-        shares = np.divide(
-            *(attention.inverses[np.minimum(where, window)] for where in (self.real, np.arange(self.short + 1)))
-        )
+        a, layer_one = float(theta[0]), LayerOne(theta[1 : self.short + 2], self.short)
+        real, folded = (attention.cells.of(where) for where in (self.real, np.arange(self.short + 1)))
+        shares = attention.inverses[real] / attention.inverses[folded]
 
         def work(index: int) -> tuple[Floats, Floats, Floats]:
             tokens, values, mean, flat_loss, flat_d, flat_own = self._at_zero(index)
