@@ -14,10 +14,12 @@ import theory
 from dynamics._support import checks
 from dynamics._support.progress import Progress
 from induction import problems, terminal
+from induction.checkpoints import Checkpoints
 from induction.store import Record
 
 _STATUS = {"violated": 1, "vacuous": 3}
 _MOST_LENGTHS = 1000
+_PASSED = ("c", "query", "start", "eps", "method", "window", "engine", "samples", "seed")
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,14 @@ def _predicted_law(problem: "dynamics.Problem", check: "theory.BoundCheck") -> d
 
 
 def run(settings: Settings, out: Path, progress: Progress) -> Record:
+    return measure(settings, progress, Checkpoints(out, "bound", settings))
+
+
+def measure(settings: Settings, progress: Progress, checkpoints: Checkpoints | None = None) -> Record:
+    """The command's record. Without `checkpoints` it writes nothing."""
     lengths, problem = settings.lengths(), settings.make_problem()
-    passed = {
-        name: getattr(settings, name) for name in ("query", "start", "eps", "method", "window", "engine", "samples")
-    }
-    check = theory.check_bound(problem.prior, lengths, settings.c, seed=settings.seed, progress=progress, **passed)
+    passed = {name: getattr(settings, name) for name in _PASSED}
+    check = theory.check_bound(problem.prior, lengths, progress=progress, checkpoints=checkpoints, **passed)
     trained, judgement, gamma = check.trained, check.trained.judgement, check.assumptions.gamma
     constant, constant_error = check.sharp_constant or (math.nan, math.nan)
     summary = {
@@ -86,6 +91,9 @@ def run(settings: Settings, out: Path, progress: Progress) -> Record:
         "excess": check.excess,
         "bound": judgement and judgement.bound,
         "a": check.a,
+        "outcomes": check.outcomes,
+        "learnt": check.learnt,
+        "converged": check.outcomes.count("converged"),
     }
     controls = np.array([(series.kl, series.stderr) for series in check.controls.values()])
     arrays = {"control_kl": controls[:, 0], "control_stderr": controls[:, 1], **problems.kernel_arrays(problem.prior)}
@@ -102,9 +110,13 @@ def report(record: Record) -> Iterator[object]:
         **({"C·B(T)": summary["bound"]} if applies else {}),
         "T·kl": kl * summary["lengths"],
         "a": summary["a"],
+        "outcome": summary["outcomes"],
     }
     yield problems.describe(record.settings)
     yield terminal.table(list(columns), zip(*columns.values(), strict=True))
+    for length, outcome, learnt in zip(summary["lengths"], summary["outcomes"], summary["learnt"], strict=True):
+        if outcome != "converged":
+            yield f"At T = {length} training is {outcome}: {learnt}"
     law = theory.Law(**summary["law"])
     yield f"Law: kl ≈ {law}, with {'a' if law.log else 'no'} factor log T"
     yield f"Exponent: {law.exponent:.4f} (95% interval {law.low:.4f} to {law.high:.4f})"

@@ -1,7 +1,6 @@
 """The check of Theorem 4 over a grid of γ and S, on few lengths and with a window, so that it is quick."""
 
 import itertools
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +18,7 @@ def compute(seed: int, progress: Progress) -> Record:
     cells: list[dict[str, Any]] = []
     for states, gamma in itertools.product(STATES, GAMMAS):
         progress("grid", len(cells) / (len(STATES) * len(GAMMAS)))
-        cells.append(
-            bound.run(bound.Settings(states=states, gamma=gamma, seed=seed, **_SHARED), Path(), silent).summary
-        )
+        cells.append(bound.measure(bound.Settings(states=states, gamma=gamma, seed=seed, **_SHARED), silent).summary)
     keys = {"verdicts": "verdict", "exponents": "exponent", "intervals": "exponent_interval", "largest_c": "largest_c"}
     summary = {name: np.reshape([cell[key] for cell in cells], (len(STATES), -1)) for name, key in keys.items()}
     return Record(

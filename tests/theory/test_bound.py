@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,19 +9,26 @@ import theory
 
 LENGTHS = [2**power for power in (4, 8, 12, 16, 20)]
 GRID = np.array(LENGTHS, dtype=float)
+PAIR = dynamics.FinitePrior([[[0.8, 0.2], [0.2, 0.8]], [[0.2, 0.8], [0.8, 0.2]]])
 
 
-def check(gamma, **options):
-    return theory.check_bound(dynamics.RegularPrior(2, gamma), LENGTHS, window=4, samples=256, **options)
+def matrix_score(params, window, query):
+    return params["w"][window[1], query[0]] * (window[1] >= 0)
+
+
+def own_model(problem, start=((0.0, 0.0), (0.0, 0.0)), stages=None):
+    objective = dynamics.Objective(problem, dynamics.WindowModel(matrix_score, window=1))
+    return dynamics.Setup(objective, {"w": np.array(start)}, stages or [dynamics.Stage()])
 
 
 @pytest.fixture(scope="module")
 def trained():
-    return check(0.3)
+    return theory.check_bound(dynamics.RegularPrior(2, 0.3), LENGTHS, window=4, samples=256)
 
 
 def test_the_bound_holds_at_the_sharp_rate_and_every_control_fails(trained):
     assert trained.verdict == "holds"
+    assert set(trained.outcomes) == {"converged"}
     assert {series.verdict for series in trained.controls.values()} == {"violated"}
     assert trained.exponent.value == pytest.approx(1, abs=0.05)
     assert LENGTHS[-1] * trained.trained.kl[-1] == pytest.approx(trained.sharp_constant.value, rel=0.05)
@@ -33,13 +41,49 @@ def test_too_large_a_c_is_violated_and_the_failure_says_where(trained):
 
 
 def test_skipping_stage_two_is_violated():
-    assert check(0.3, stage2=dynamics.Stage(steps=0)).verdict == "violated"
+    check = theory.check_bound(PAIR, LENGTHS[1:], window=1, stage2=dynamics.Stage(steps=0))
+    assert (check.verdict, set(check.outcomes), set(check.a)) == ("violated", {"unfinished"}, {0.05})
 
 
 def test_a_small_gamma_is_vacuous():
-    assert check(0.05).verdict == "vacuous"
     with pytest.raises(AssertionError, match="vacuous"):
         theory.assert_bound(LENGTHS, 1 / GRID, 0.05)
+
+
+def test_a_users_model_is_trained_and_judged_and_finished_lengths_are_kept():
+    kept = {}
+    check = theory.check_bound(PAIR, LENGTHS, model=own_model, checkpoints=kept)
+    assert (check.verdict, set(check.outcomes)) == ("holds", {"converged"})
+    assert {name: series.verdict for name, series in check.controls.items()} == {"untrained": "violated"}
+    assert LENGTHS[-2] * check.trained.kl[-2] == pytest.approx(1, rel=0.01)
+    last = own_model(dynamics.Problem(PAIR, LENGTHS[-1])).objective
+    assert last.estimate(check.params[-1]).kl == check.trained.kl[-1]
+    assert check.controls["untrained"].kl[-1] == last.estimate({"w": np.zeros((2, 2))}).kl
+    assert not hasattr(check, "a")
+
+    idle = partial(own_model, stages=[dynamics.Stage(steps=0)])
+    assert theory.check_bound(PAIR, LENGTHS, model=idle).verdict == "violated"
+    again = theory.check_bound(PAIR, LENGTHS[1:], 0.05, model=idle, checkpoints=kept)
+    assert (again.verdict, list(again.trained.kl)) == ("vacuous", list(check.trained.kl[1:]))
+
+
+def test_a_model_that_starts_with_the_answer_shows_nothing():
+    check = theory.check_bound(PAIR, LENGTHS[:4], model=partial(own_model, start=20 * np.eye(2)))
+    assert (check.verdict, check.trained.judgement.reason) == ("vacuous", "control")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "nichani"}, "give a function"),
+        ({"model": lambda problem: own_model(problem).objective}, "return dynamics.Setup"),
+        ({"model": lambda problem: own_model(dynamics.Problem(PAIR, 16))}, "on the given problem"),
+        ({"model": own_model, "window": 2}, "window applies only"),
+    ],
+)
+def test_a_model_that_cannot_be_judged_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        theory.check_bound(PAIR, LENGTHS, **options)
 
 
 def test_gamma_of_a_finite_prior():
