@@ -25,12 +25,17 @@ class Settling:
     The path has settled once, while time tripled, the loss fell by under 5e-4 of its whole fall and of kl, and no
     coordinate gathered pace in log time. The last catches a near tie that is still being decided.
 
+    Args:
+        x: the start.
+        length: T. A kl below 0.1/T counts as that; at T = ∞, where kl can fall for ever, one below 1e-4 does.
+
     Attributes:
         fallen: how far the loss has fallen.
     """
 
-    def __init__(self, x: Floats) -> None:
+    def __init__(self, x: Floats, length: float = math.inf) -> None:
         self._marks, self.fallen = [_Mark(0.0, x, 0.0)], 0.0
+        self._smallest_kl = min(_SMALLEST_KL, 0.1 / length) or _SMALLEST_KL
 
     def _before(self, time: float) -> _Mark | None:
         return next((mark for mark in reversed(self._marks) if 0 < mark.time <= time / _WINDOW), None)
@@ -53,4 +58,4 @@ class Settling:
         pace = 1.5 * math.log(time / recent.time) / math.log(recent.time / earlier.time)
         if np.max(abs(x - recent.x) - pace * abs(recent.x - earlier.x)) > _GATHERING:
             return False
-        return fall <= _QUIET * _SMALLEST_KL or fall <= _QUIET * kl()
+        return fall <= _QUIET * self._smallest_kl or fall <= _QUIET * kl()

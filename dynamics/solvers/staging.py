@@ -157,7 +157,7 @@ class Staging:
         """Follow the path to its end. If it mostly fits noise, begin again with more samples."""
         field, x = self.field, self.theta[self.field.moving]
         descent = self._descent(x)
-        settling = Settling(x)
+        settling = Settling(x, self.objective.problem.length)
         validation = self._validation(x) if not descent.fresh and (self.open_ended or self._may_refine) else None
         budget = field.evaluations + max(costs.LONGEST_DESCENT / field.seconds, 4 * _CALLS)
         budget = budget if descent.plain else min(budget, _MOST_EVALUATIONS)

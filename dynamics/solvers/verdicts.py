@@ -22,7 +22,8 @@ def would_fall(field: Field, x: Floats, by: float, validation: Validation | None
 
     With a `validation` that starts at x, only the fall on its other sequences counts.
     """
-    settling, start = Settling(x), field.read(x, Detail.LOSSES).losses[:, 0].mean()
+    settling = Settling(x, field.surface.engine.problem.length)
+    start = field.read(x, Detail.LOSSES).losses[:, 0].mean()
     most = field.evaluations + np.clip(costs.PROBE / field.seconds, 30, 2000)
     for time, point in gradient_flow(field, x, HORIZON, _TOLERANCE):
         settled = settling.settled(time, point, lambda: by / WORTHWHILE)

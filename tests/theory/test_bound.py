@@ -55,7 +55,7 @@ def test_a_users_model_is_trained_and_judged_and_finished_lengths_are_kept():
     check = theory.check_bound(PAIR, LENGTHS, model=own_model, checkpoints=kept)
     assert (check.verdict, set(check.outcomes)) == ("holds", {"converged"})
     assert {name: series.verdict for name, series in check.controls.items()} == {"untrained": "violated"}
-    assert LENGTHS[-2] * check.trained.kl[-2] == pytest.approx(1, rel=0.01)
+    assert LENGTHS[-1] * check.trained.kl[-1] == pytest.approx(1, rel=0.01)
     last = own_model(dynamics.Problem(PAIR, LENGTHS[-1])).objective
     assert last.estimate(check.params[-1]).kl == check.trained.kl[-1]
     assert check.controls["untrained"].kl[-1] == last.estimate({"w": np.zeros((2, 2))}).kl

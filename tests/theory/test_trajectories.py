@@ -55,6 +55,11 @@ def test_stage_two_at_infinite_length_falls_like_a_quarter_over_time():
     assert 4e9 * run.kl == pytest.approx(1, abs=0.01)
 
 
+def test_training_converges_however_small_kl_becomes():
+    run = dynamics.solve(Problem(dynamics.FinitePrior([[0.2, 0.8], [0.8, 0.2]]), 10**9), "flow", window=1)
+    assert (run.outcome, 1e9 * run.kl) == ("converged", pytest.approx(1, abs=0.01))
+
+
 def test_the_output_approaches_the_conditional_one_gram_also_outside_the_prior():
     rng = np.random.default_rng(0)
     outside = np.array([[0.9, 0.07, 0.03], [0.02, 0.08, 0.9], [0.6, 0.01, 0.39]])
