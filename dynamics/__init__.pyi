@@ -23,9 +23,12 @@ from .recipe.inspection import predict as predict
 from .recipe.inspection import sequence_gradient as sequence_gradient
 from .recipe.solve import paper_setup as paper_setup
 from .recipe.solve import solve as solve
+from .recipe.solve import solve_many as solve_many
 from .recipe.system import System as System
 from .recipe.system import system as system
+from .solvers.ensemble import Ensemble as Ensemble
 from .solvers.field import Diverged as Diverged
 from .solvers.history import History as History
 from .solvers.run import Run as Run
 from .solvers.training import descend as descend
+from .solvers.training import descend_many as descend_many

@@ -138,6 +138,7 @@ class Autodiff:
     Attributes:
         every_position: whether the model predicts at every position.
         seconds: a rough cost of one sequence.
+        most: how many sequences it evaluates at a time.
     """
 
     def __init__(self, task: Task) -> None:
@@ -149,12 +150,12 @@ class Autodiff:
                 "use a shorter length, or write it as a WindowModel."
             )
         room = _CHUNK_ENTRIES.get(jax.default_backend(), _ACCELERATOR_ENTRIES)
-        self._most, self._entries = max(1, max(room, shared) // each), each + shared
+        self.most, self._entries = max(1, max(room, shared) // each), each + shared
         self.seconds = costs.autodiff(each + shared / max(1, max(_CHUNK_ENTRIES["cpu"], shared) // each))
 
     def chunks(self, sample: Sample) -> Iterator[tuple[int, np.ndarray, Floats]]:
         """Each chunk's block, tokens and targets. All have one shape, so that they share compiled code."""
-        size = math.ceil(sample.size / math.ceil(sample.size / self._most))
+        size = math.ceil(sample.size / math.ceil(sample.size / self.most))
         for block, (tokens, targets) in enumerate(zip(sample.tokens, sample.targets, strict=True)):
             for first in range(0, len(tokens), size):
                 part, weights = tokens[first : first + size], targets[:, first : first + size]

@@ -23,8 +23,10 @@ PLAIN_STEPS = 20.0
 """Steps that the user counted out are taken one by one if they fit in this."""
 PROBE = 15.0
 """What may be spent on finding out whether more training would help."""
-SEGMENT = 20.0
-"""The work between two checkpoints."""
+DEFAULT_DESCENT = 30.0
+"""What a named optimiser may take by default, unless it needs longer for most of its way."""
+STEP = 1.5e-4
+"""The overhead of an optimiser's step."""
 CONTROL_SHARE = 0.6
 """What a control variate may add to an evaluation."""
 SEQUENCES_PER_KERNEL = 256
@@ -62,6 +64,11 @@ def convolution(states: int, length: int, window: int) -> float:
     """The loss and gradient of the paper's model on one prefix, with every query."""
     per_entry = 1.2e-8 + (1.5e-9 * window if window < 8 else 1.8e-9 * math.log2(length + window))
     return states * (length + 1) * per_entry + 3e-8 * states**2 + 5e-7
+
+
+def lag_by_lag(states: int, length: int, window: int) -> float:
+    """The gradient of the paper's model on one sequence, with no FFT."""
+    return (length + 1) * (4e-10 * window * (1 - window / (2 * length + 2)) + 2e-8 + 4e-9 * states) + 5e-7
 
 
 def tally(states: int, entries: float, columns: int) -> float:

@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 from dynamics._support import checks
 
+Optimizer = Literal["sgd", "momentum", "adam", "adamw"]
+Target = Literal["row", "token"]
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -19,8 +22,10 @@ class Stage:
         time: flow time, η × steps. Give at most two of the three. With no length, the stage runs until it converges.
         samples: kernels or sequences in each evaluation.
         moves: the top-level keys of the parameters that move. The default is all.
-        optimizer: an Optax optimiser, which overrides the method. It needs `steps`, and its time is counted in steps.
-        batch: draw this many independent sequences for each step, in place of the population gradient.
+        optimizer: an Optax optimiser, which needs `steps`; or "sgd", "momentum", "adam" or "adamw", whose rate is
+            `step_size`. It overrides the method. Time is counted in steps, but for "sgd" with a step size or a time.
+        batch: draw this many independent sequences for each step, in place of the population gradient. With no
+            optimizer, the steps are those of SGD.
         target: what a batch's sequence is scored against: the true "row", or a "token" drawn from it.
         objective: what it descends, if not the run's objective; or a function from its first parameters to that.
         tabulate: interpolate the loss of a single moving number, which must be smooth on the whole real line.
@@ -41,7 +46,7 @@ class Stage:
     moves: Sequence[str] | None = None
     optimizer: Any = None
     batch: int | None = None
-    target: Literal["row", "token"] = "row"
+    target: Target = "row"
     objective: Any = None
     tabulate: bool = False
 
@@ -58,13 +63,22 @@ class Stage:
             )
         if None not in (self.step_size, self.steps, self.time):
             raise ValueError("time is step_size × steps; give at most two of the three.")
-        if checks.choice("target", self.target, ("row", "token")) == "token" and self.batch is None:
+        if checks.choice("target", self.target, Target) == "token" and self.batch is None:
             raise ValueError("A sampled target needs sampled sequences; give a batch, or leave the target out.")
-        if self.optimizer is not None:
+        if isinstance(self.optimizer, str):
+            checks.choice("optimizer", self.optimizer, Optimizer)
+            if self.time is not None and self.optimizer != "sgd":
+                raise ValueError(f"{self.optimizer} has no flow time; give steps in place of time.")
+        elif self.optimizer is not None:
             if not (hasattr(self.optimizer, "init") and hasattr(self.optimizer, "update")):
                 raise ValueError(f"optimizer is {self.optimizer!r}; give an Optax optimiser, such as optax.adam(0.01).")
             if self.step_size is not None or self.time is not None:
-                raise ValueError("An optimizer holds its own rate; give steps, and neither step_size nor time.")
+                raise ValueError("An Optax optimiser holds its own rate; give steps, and neither step_size nor time.")
+
+    @property
+    def stepped(self) -> bool:
+        """Whether it has a batch or an optimiser, but for "sgd" with no batch, which is gradient descent."""
+        return self.batch is not None or self.optimizer not in (None, "sgd")
 
     @property
     def duration(self) -> float | None:

@@ -1,6 +1,7 @@
 """`solve`: the paper's two stages."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
@@ -19,8 +20,10 @@ from dynamics.objective import Objective
 from dynamics.recipe import inspection
 from dynamics.recipe.evaluation import Cut, cut_to_fit, model_of
 from dynamics.solvers import interpolation
+from dynamics.solvers.ensemble import Ensemble
+from dynamics.solvers.journal import Store
 from dynamics.solvers.run import Plan, Run
-from dynamics.solvers.training import descend
+from dynamics.solvers.training import ENSEMBLE_POINTS, checked_seeds, descend_many
 
 TARGET_KL = 1e-3
 """Where a higher-order run at T = ∞ stops by default."""
@@ -67,6 +70,16 @@ class ReducedRun(Run):
         return inspection.predict(self.problem, self.p, self.a, tokens, self.norm)
 
 
+def _with_defaults(stage: Stage, optimizer: Any = None, batch: int | None = None, target: str | None = None) -> Stage:
+    """`stage`, with these wherever it has none of its own."""
+    return replace(
+        stage,
+        optimizer=optimizer if stage.optimizer is None else stage.optimizer,
+        batch=batch if stage.batch is None else stage.batch,
+        target=stage.target if target is None or stage.target == "token" else target,  # type: ignore[arg-type]
+    )
+
+
 def paper_setup(
     problem: Problem,
     window: int | None = None,
@@ -77,12 +90,17 @@ def paper_setup(
     stage1: Stage | None = None,
     stage2: Stage | None = None,
     seed: int = 0,
+    **stepping: Any,
 ) -> Setup:
-    """The paper's model, start and stages, ready for `descend`. The arguments are those of `solve`."""
+    """The paper's model, start and stages, ready for `descend`. The arguments are those of `solve`.
+
+    `stepping` is its `optimizer`, `batch` and `target`.
+    """
     params, first, second = ekbote.start(problem, window, p, a), stage1 or Stage(), stage2 or Stage()
     joint = problem.order > 1 if joint is None else joint
     if joint and second != Stage():
         raise ValueError("Joint training is one stage; put its settings in stage 1.")
+    first, second = (_with_defaults(stage, **stepping) for stage in (first, second))
     objective = Objective(problem, model_of(problem, True), seed=seed)
     first = replace(first, engine=first.engine or engine, objective=objective)
     if joint:
@@ -90,7 +108,7 @@ def paper_setup(
     name = second.engine or (None if engine in ("linear", "expansion") else engine) or "auto"
     narrowed = partial(cut_to_fit, problem, calls=interpolation.CALLS, engine=name, samples=second.samples, seed=seed)
     first = replace(first, moves=["p"], objective=Objective(problem, model_of(problem, False), seed=seed))
-    stepwise = second.batch is not None or name == "monte-carlo"
+    stepwise = name == "monte-carlo" and not second.batch
     return Setup(objective, params, [first, replace(second, moves=["a"], objective=narrowed, tabulate=not stepwise)])
 
 
@@ -120,12 +138,16 @@ def solve(
     engine: str | None = None,
     stage1: Stage | None = None,
     stage2: Stage | None = None,
+    optimizer: Any = None,
+    batch: int | None = None,
+    target: str | None = None,
     target_kl: float | None = None,
     samples: int | None = None,
     points: int = 128,
     tolerance: float | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    checkpoints: Store | None = None,
 ) -> ReducedRun:
     """Train the paper's model. Stage 1 moves p without the norm; stage 2 turns the norm on and moves a.
 
@@ -138,9 +160,13 @@ def solve(
         a: the initial attention scalar: 0.05, or 0.1 above order 1.
         engine: the engine of each stage that names none. "expansion" and "linear" serve stage 1 only.
         stage1: the settings of stage 1, and `stage2` those of stage 2. By default each runs until it has converged.
+        optimizer: "sgd", "momentum", "adam" or "adamw", with a rate and a length that suit the problem; or an Optax
+            optimiser, for which the stages need `steps`. It serves each stage that has none, as do the next two.
+        batch: draw this many independent sequences for each step. With no optimizer, that is SGD.
+        target: what they are scored against: the true "row", or a "token" drawn from it.
         target_kl: stop once kl is safely below this. The default is 1e-3 for higher orders at T = ∞.
         samples: kernels or sequences in the final evaluation.
-        points: as for `descend`, and so are `tolerance`, `seed` and `progress`.
+        points: as for `descend`, and so are `tolerance`, `seed`, `progress` and `checkpoints`.
 
     Returns:
         A `Run` that also has `p`, `a`, `attention`, `half_time`, `dropped` and `norm`.
@@ -152,9 +178,33 @@ def solve(
         >>> run.outcome, int(run.attention.argmax()), round(run.a, 2), round(run.kl, 4)
         ('converged', 1, 4.94, 0.0198)
     """
-    _, params, stages = paper_setup(problem, window, joint, p, a, engine, stage1, stage2, seed)
-    higher, model, cuts = problem.order > 1, model_of(problem, True), list[Cut]()
-    final = partial(cut_to_fit, problem, samples=samples, seed=seed)
+    setup: dict[str, Any] = {"window": window, "joint": joint, "p": p, "a": a, "engine": engine}
+    setup |= {"stage1": stage1, "stage2": stage2, "optimizer": optimizer, "batch": batch, "target": target}
+    setup |= {"target_kl": target_kl, "samples": samples, "points": points, "tolerance": tolerance}
+    return solve_many(problem, method, seeds=[seed], progress=progress, checkpoints=checkpoints, **setup)[0]
+
+
+def solve_many(
+    problem: Problem,
+    method: str | None = None,
+    *,
+    seeds: int | Iterable[int] = 32,
+    target_kl: float | None = None,
+    samples: int | None = None,
+    points: int = ENSEMBLE_POINTS,
+    tolerance: float | None = None,
+    progress: Progress = silent,
+    checkpoints: Store | None = None,
+    **setup: Any,
+) -> Ensemble[ReducedRun]:
+    """`solve` for many `seeds`, or for so many of them, by `descend_many`. It takes the other arguments of `solve`.
+
+    Returns:
+        An `Ensemble`: the runs, with their median and a band.
+    """
+    seeds, model = checked_seeds(seeds), model_of(problem, True)
+    _, params, stages = paper_setup(problem, seed=seeds[0], **setup)
+    final, cuts = partial(cut_to_fit, problem, samples=samples, seed=seeds[0]), list[Cut]()
     trained = {**params, "p": np.where(np.arange(len(params["p"])) == min(1, len(params["p"]) - 1), 0.0, -50.0)}
     final(trained)  # what is bound to be refused later is refused now
     if len(stages) > 1:
@@ -166,13 +216,31 @@ def solve(
             return cuts[-1]
 
         stages = [stages[0], replace(stages[1], objective=recorded)]
-    endless = target_kl is None and higher and problem.infinite
-    half = _HalfWeight(model)
-    settings: dict[str, Any] = {"points": points, "tolerance": tolerance, "progress": progress, "watch": half}
-    chosen = ("flow" if higher else "gd") if method is None else method
-    run = descend(final, params, stages, chosen, seed, target_kl=TARGET_KL if endless else target_kl, **settings)
+    endless = target_kl is None and problem.order > 1 and problem.infinite
+    halves = {seed: _HalfWeight(model) for seed in seeds}
+    runs = descend_many(
+        final,
+        params,
+        stages,
+        ("flow" if problem.order > 1 else "gd") if method is None else method,
+        seeds,
+        target_kl=TARGET_KL if endless else target_kl,
+        points=points,
+        tolerance=tolerance,
+        progress=progress,
+        watch=lambda seed, *point: halves[seed](*point),
+        checkpoints=checkpoints,
+    )
+    dropped = [cut.dropped for cut in cuts] or [0.0] * len(runs)
+    return Ensemble(
+        tuple(_reduced(run, halves[run.seed].time, cut, endless) for run, cut in zip(runs, dropped, strict=True))
+    )
+
+
+def _reduced(run: Run, half_time: float, dropped: float, endless: bool) -> ReducedRun:
+    """`run` with what the paper's model adds. Its stage 2 `dropped` so much weight."""
     first = run.history.of_stage(1)
-    others = run.stderr.others | {"half_time": float(np.interp(half.time, first.time, first.time_stderr))}
+    others = run.stderr.others | {"half_time": float(np.interp(half_time, first.time, first.time_stderr))}
     changes: dict[str, Any] = {
         "stderr": replace(run.stderr, others=others),
         "outcome": "stuck" if endless and run.outcome == "converged" and run.kl > 2 * TARGET_KL else run.outcome,
@@ -180,11 +248,11 @@ def solve(
             ReducedPlan(
                 **vars(replace(plan, moves=plan.moves.replace("all", "both"))),
                 norm=plan.moves != "p",
-                dropped=cuts[-1].dropped if plan.moves == "a" else 0.0,
+                dropped=dropped if plan.moves == "a" else 0.0,
             )
             for plan in run.stages
         ),
     }
     assert isinstance(run.objective, Cut)
     kept = {field.name: getattr(run, field.name) for field in fields(run)}
-    return ReducedRun(**kept | changes, dropped=run.objective.dropped, half_time=half.time)
+    return ReducedRun(**kept | changes, dropped=run.objective.dropped, half_time=half_time)

@@ -1,6 +1,7 @@
 """Gradient descent θ ← θ - η∇L, and its step size."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 from dynamics._support.arrays import Floats
@@ -8,6 +9,7 @@ from dynamics.engines import costs
 from dynamics.models.stage import Stage
 from dynamics.solvers.field import Field
 from dynamics.solvers.flow import HORIZON, Path, gradient_flow
+from dynamics.solvers.journal import Journal
 from dynamics.solvers.settling import Settling
 
 _RESOLVED, _SMOOTH, _STABLE = 0.005, 0.02, 0.5
@@ -25,16 +27,21 @@ class Descent(NamedTuple):
     fresh: bool = False
 
 
-def plain_steps(field: Field, x: Floats, step_size: float, steps: float, seed: int | None) -> Path:
+def plain_steps(field: Field, x: Floats, step_size: float, steps: float, seed: int | None, journal: Journal) -> Path:
     """It yields every early step, and then steps half a percent apart. With a `seed`, each step has new samples."""
+
+    def stretch(x: Floats, numbers: range) -> list[Floats]:
+        for number in numbers:
+            x = x + step_size * field.velocity(x, None if seed is None else seed + ((number + 1) << 64))
+            field.require_bounded(x)
+        return [x]
+
     step = 0
     yield 0.0, x
     while step < steps:
-        stop = int(min(step + 1 + step // 200, steps))
-        for number in range(step, stop):
-            x = x + step_size * field.velocity(x, None if seed is None else seed + ((number + 1) << 64))
-            field.require_bounded(x)
-        step = stop
+        stop, before = int(min(step + 1 + step // 200, steps)), field.evaluations
+        (x,) = journal.recall(partial(stretch, x, range(step, stop)))
+        step, field.evaluations = stop, before + stop - step
         yield step * step_size, x
 
 
@@ -53,14 +60,16 @@ def _rounded_down(value: float) -> float:
     return float(f"{math.floor(value / 10.0**power)}e{power}")
 
 
-def gradient_descent(field: Field, x: Floats, stage: Stage, tolerance: float, seed: int | None) -> Descent:
+def gradient_descent(
+    field: Field, x: Floats, stage: Stage, tolerance: float, seed: int | None, journal: Journal
+) -> Descent:
     """The descent that `stage` asks for, with what it leaves open taken from the curvature along the way.
 
     The default η is so small that the descent resolves the flow, and `gradient_flow` then crosses its many steps.
     """
     size, steps, time = stage.step_size, stage.steps, stage.duration
     if time == 0:
-        return Descent(plain_steps(field, x, 0.0, 0, None), size or 0.0, True)
+        return Descent(plain_steps(field, x, 0.0, 0, None, journal), size or 0.0, True)
     if steps is not None and time is not None:
         size = size or time / steps
     elif size is not None and time is not None:
@@ -70,7 +79,7 @@ def gradient_descent(field: Field, x: Floats, stage: Stage, tolerance: float, se
         and steps is not None
         and (steps <= _LEAP_EVALUATIONS or steps * field.seconds <= costs.PLAIN_STEPS)
     ):
-        return Descent(plain_steps(field, x, size, steps, seed), size, True, seed is not None)
+        return Descent(plain_steps(field, x, size, steps, seed, journal), size, True, seed is not None)
     lasts, curvature = _survey(field, x, time)
     if size is None and steps is not None:
         size = _rounded_down(min(_STABLE / curvature, 2 * lasts / steps or 1.0))
@@ -87,5 +96,5 @@ def gradient_descent(field: Field, x: Floats, stage: Stage, tolerance: float, se
             f"Gradient descent would need {expected:,.0f} steps here; leave the step size out, or use the flow."
         )
     return Descent(
-        plain_steps(field, x, size, math.inf if steps is None else steps, seed), size, True, seed is not None
+        plain_steps(field, x, size, math.inf if steps is None else steps, seed, journal), size, True, seed is not None
     )

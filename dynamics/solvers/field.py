@@ -8,7 +8,8 @@ from dynamics._support.arrays import Floats
 from dynamics.engines.base import Detail, Reading
 from dynamics.objective import Surface
 
-_LARGEST = 1e9
+FARTHEST = 1e9
+"""No sound run moves a parameter so far."""
 _NUDGE = 1e-6
 
 
@@ -43,9 +44,9 @@ class Field:
 
     def require_bounded(self, x: Floats) -> None:
         """Refuse to go on from a point that no sound run reaches."""
-        if not (-_LARGEST < x.min() <= x.max() < _LARGEST or abs(x - self.theta[self.moving]).max() < _LARGEST):
+        if not (-FARTHEST < x.min() <= x.max() < FARTHEST or abs(x - self.theta[self.moving]).max() < FARTHEST):
             raise Diverged(
-                f"Training diverged: a parameter moved by over {_LARGEST:.0e}; use a smaller step size, or the flow."
+                f"Training diverged: a parameter moved by over {FARTHEST:.0e}; use a smaller step size, or the flow."
             )
 
     def velocity(self, x: Floats, seed: int | None = None) -> Floats:

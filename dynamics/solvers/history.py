@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dynamics._support.arrays import Floats
 from dynamics._support.layout import Layout
 from dynamics.data.averaging import summarise
+
+if TYPE_CHECKING:
+    import pandas
 
 _KEPT_ENTRIES = 4097
 
@@ -40,6 +43,18 @@ class History:
 
     def __repr__(self) -> str:
         return f"History({len(self.time)} points of {', '.join(self.columns)})"
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each point. An array has a column for each entry: `attention_1`, or `weights_0_2`."""
+        import pandas
+
+        return pandas.DataFrame(
+            {
+                "_".join(map(str, (name, *index))): column[:, *index]
+                for name, column in self.columns.items()
+                for index in np.ndindex(column.shape[1:])
+            }
+        )
 
     def of_stage(self, stage: int) -> "History":
         """The points of the stage with this number."""

@@ -1,7 +1,7 @@
 """What training returns."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from dynamics.data.problem import Problem
 from dynamics.engines.results import Estimate
 from dynamics.objective import Objective
 from dynamics.solvers.history import History
+
+if TYPE_CHECKING:
+    import pandas
 
 Outcome = Literal["converged", "stuck", "unfinished"]
 
@@ -26,9 +29,11 @@ class Plan:
         engine: its engine, and `samples` the kernels or sequences in each evaluation.
         approximate: whether the engine has a bias, as `linear` does.
         fresh: whether each step drew new samples.
-        time: its flow time.
-        step_size: η, and `steps` their number; both None for the flow.
+        time: its flow time, or its steps if it has none.
+        step_size: η or a named optimiser's rate, and `steps` their number; both None for the flow.
         finished: whether more of it would have changed little.
+        optimizer: "flow", "gd", the name of an optimiser, or "optax" for the user's own.
+        batch: the independent sequences in each step, if any, and `target` what they were scored against.
     """
 
     moves: str
@@ -40,6 +45,10 @@ class Plan:
     step_size: float | None
     steps: int | None
     finished: bool
+    _: KW_ONLY
+    optimizer: str
+    batch: int | None = None
+    target: str = "row"
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,7 @@ class Run:
             it came to rest without that; "unfinished" if the time or steps ran out while kl was still falling.
         learnt: what the model learnt, in words, if its objective can tell.
         engine: the engine of the final evaluation.
-        method: "gd" or "flow".
+        method: the `optimizer` of the first stage that took any time.
         stages: each stage as it ran.
         history: points along the way.
         objective: the objective of the final evaluation.
@@ -102,6 +111,10 @@ class Run:
     def problem(self) -> Problem:
         """The problem that it was trained on."""
         return self.objective.problem
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """The history as a table, as `History.to_frame` gives it."""
+        return self.history.to_frame()
 
     def evaluate(self, samples: int | None = None, seed: int | None = None) -> Estimate:
         """The trained model's `Estimate`, as the run made it, or with other `samples` or another `seed`."""

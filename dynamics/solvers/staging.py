@@ -12,14 +12,15 @@ from dynamics._support.arrays import Floats
 from dynamics._support.layout import Layout, Params
 from dynamics._support.progress import Progress
 from dynamics.engines import costs
-from dynamics.engines.base import Detail
+from dynamics.engines.base import Detail, Reading
 from dynamics.models.stage import Stage
-from dynamics.objective import Objective
+from dynamics.objective import Objective, Surface
 from dynamics.solvers import interpolation, verdicts
 from dynamics.solvers.descent import Descent, gradient_descent
 from dynamics.solvers.field import Diverged, Field
 from dynamics.solvers.flow import HORIZON, gradient_flow
 from dynamics.solvers.history import Recorder, top_level
+from dynamics.solvers.journal import Journal
 from dynamics.solvers.run import Plan
 from dynamics.solvers.settling import Settling
 from dynamics.solvers.ties import tied_field
@@ -37,7 +38,7 @@ _REFINEMENT = 4
 
 @dataclass(frozen=True)
 class Shared:
-    """The settings of `descend` that all its stages share."""
+    """The settings of `descend` that all the stages of one run share. The runs of an ensemble share the last two."""
 
     layout: Layout
     method: str
@@ -46,6 +47,8 @@ class Shared:
     tolerance: float | None
     progress: Progress
     watch: Watch | None
+    journal: Journal
+    surfaces: dict[Any, Surface]
 
 
 class Ending(NamedTuple):
@@ -95,14 +98,29 @@ class Staging:
         smoothing = math.log1p(problem.states * problem.eps)
         self.recorder = Recorder(self.number, self.shared.points, self._losses, self._observe, smoothing)
 
+    def _surface(self, objective: Objective, moving: Any) -> Surface:
+        """An optimiser descends the exact loss wherever `estimate` would give that, and it is affordable."""
+        layout, stage = self.shared.layout, self.stage
+        if stage.stepped and not stage.batch and stage.steps:
+            engine = (own := objective.surface(layout, self.theta)).engine
+            if engine.exact and engine.seconds * stage.steps < costs.LONGEST_DESCENT / 4:
+                return own
+        return objective.surface(layout, self.theta, interpolation.CALLS if stage.tabulate else _CALLS, moving)
+
     def _field(self, engine: str | None, samples: int | None, draw: int) -> Field:
-        """The field on samples of its own for each `draw`."""
-        entropy = [self.objective.seed, self.shared.seed, self.number, draw]
-        objective = self.objective.using(engine, samples, int(np.random.SeedSequence(entropy).generate_state(1)[0]))
-        free = Field if self.stage.optimizer or self.stage.batch else tied_field
-        kind, calls = (interpolation.TabulatedField, interpolation.CALLS) if self.stage.tabulate else (free, _CALLS)
-        moving = self.shared.layout.indices(self.stage.moves)
-        return kind(objective.surface(self.shared.layout, self.theta, calls, moving), self.theta, moving)
+        """The field on samples of its own for each `draw`. With a batch it only judges, and does so for every seed."""
+        entropy = [self.objective.seed, 0 if self.stage.batch else self.shared.seed, self.number, draw]
+        seed, moving = (
+            int(np.random.SeedSequence(entropy).generate_state(1)[0]),
+            self.shared.layout.indices(self.stage.moves),
+        )
+        if (key := (self.objective, engine, samples, seed, hash(self.theta.tobytes()))) not in self.shared.surfaces:
+            self.shared.surfaces[key] = self._surface(self.objective.using(engine, samples, seed), moving)
+        kind = interpolation.TabulatedField if self.stage.tabulate else Field if self.stage.stepped else tied_field
+        field = kind(self.shared.surfaces[key], self.theta, moving)
+        read, recall = field.read, self.shared.journal.recall
+        field.read = lambda *point: Reading(*recall(partial(read, *point)))  # type: ignore[assignment, method-assign]
+        return field
 
     def _params(self, x: Floats) -> Params:
         return self.shared.layout.tree(self.field.whole(x))
@@ -118,9 +136,10 @@ class Staging:
     def _descent(self, x: Floats) -> Descent:
         stage, sampled = self.stage, self.engine.stochastic and not self.stage.tabulate
         tolerance = self.shared.tolerance or (1e-4 if sampled else 1e-6)
-        if self.shared.method == "gd":
+        if self.shared.method == "gd" or stage.optimizer:
             fresh = sampled and self.engine.redraws and not self.open_ended
-            return gradient_descent(self.field, x, stage, tolerance, self.field.surface.seed if fresh else None)
+            seed = self.field.surface.seed if fresh else None
+            return gradient_descent(self.field, x, stage, tolerance, seed, self.shared.journal)
         if stage.duration is None and not self.open_ended:
             raise ValueError("The flow has no steps; give its time, or a step_size too.")
         return Descent(gradient_flow(self.field, x, HORIZON if stage.duration is None else stage.duration, tolerance))
@@ -137,16 +156,24 @@ class Staging:
         chosen = self.stage.samples or self.objective.samples
         return not chosen and _REFINEMENT * self.engine.seconds <= costs.REFINED
 
-    def _record(self, time: float, x: Floats) -> bool:
-        """Report a point, and keep it if it is due. Returns whether it is safely below the target."""
+    def report(self, time: float, x: Floats) -> None:
+        """Tell whoever watches of this point."""
         if self.shared.watch:
             self.shared.watch(self.number, time, self._params(x))
+
+    def at_target(self, row: dict[str, Any]) -> bool:
+        """Whether this point of the history is safely below the target."""
+        return bool(self.target and row["kl"] + 4 * row["kl_stderr"] < 0.95 * self.target)
+
+    def _record(self, time: float, x: Floats) -> bool:
+        """Report a point, and keep it if it is due. Returns whether it is safely below the target."""
+        self.report(time, x)
         if not self.recorder.due(time, x):
             return False
         row, duration = self.recorder.keep(time, x), self.stage.duration
         done = time / duration if duration else 1 - 1 / (1 + self.field.evaluations / _CALLS)
         self.shared.progress(f"stage {self.number} on {self.engine.name}", done)
-        return bool(self.target and row["kl"] + 4 * row["kl_stderr"] < 0.95 * self.target)
+        return self.at_target(row)
 
     def _short_of_goal(self, x: Floats) -> bool:
         """Whether the last stage is free to move, and has not reached its target or learnt its mechanism."""
@@ -184,21 +211,38 @@ class Staging:
             settled = self.open_ended
         return self._ending(time, x, descent, reached or (settled and not descent.plain), reached)
 
+    @property
+    def worthwhile(self) -> float:
+        """The least fall in loss that counts. An earlier stage may change kl little, and is judged by its own fall."""
+        start, end = self.recorder.rows[0], self.recorder.rows[-1]
+        scale = end["kl"] if self.last else max(start["loss"] - end["loss"], verdicts.WORTHWHILE * end["kl"])
+        return verdicts.WORTHWHILE * max(scale, 1e-12)
+
+    def finished(self, x: Floats) -> bool:
+        """Whether more training from x, the last point kept, would change little."""
+        return not verdicts.would_fall(self.field, x, self.worthwhile, self._validation(x))
+
+    def errors(self, x: Floats, time: float) -> dict[str, float]:
+        """The standard error of each single number that moved, after a flow of length `time` to x."""
+        where, every = np.arange(len(self.theta))[self.field.moving], self.shared.layout.scalars
+        scalars = {key: int(np.searchsorted(where, index)) for key, index in every.items() if index in where}
+        return verdicts.end_errors(self.field, x, time, scalars if len(scalars) <= _MOST_SCALARS else {})
+
+    def plan(self, *course: Any, **how: Any) -> Plan:
+        """The stage as it ran. The arguments are those of `Plan` from `fresh` on."""
+        engine = self.engine
+        return Plan(
+            ", ".join(self.stage.moves or ["all"]), engine.name, engine.approximate, engine.samples, *course, **how
+        )
+
     def _ending(self, time: float, x: Floats, descent: Descent, finished: bool, reached: bool) -> Ending:
-        field, engine, layout = self.field, self.engine, self.shared.layout
         end, start = self.recorder.keep(time, x), self.recorder.rows[0]
         if end["loss"] > start["loss"] + 6 * (start["kl_stderr"] + end["kl_stderr"]) + 1e-6:
             raise Diverged(
                 f"Training diverged: the loss rose from {start['loss']:.4g} to {end['loss']:.4g} in stage "
                 f"{self.number}; use a smaller step size, or the flow."
             )
-        if not finished:  # an earlier stage may change kl little itself, and so is judged by its own fall
-            scale = end["kl"] if self.last else max(start["loss"] - end["loss"], verdicts.WORTHWHILE * end["kl"])
-            finished = not verdicts.would_fall(field, x, verdicts.WORTHWHILE * max(scale, 1e-12), self._validation(x))
-        where = np.arange(len(self.theta))[field.moving]
-        scalars = {key: int(np.searchsorted(where, index)) for key, index in layout.scalars.items() if index in where}
-        errors = verdicts.end_errors(field, x, time, scalars if len(scalars) <= _MOST_SCALARS else {})
         steps = None if descent.step_size is None else round(time / descent.step_size) if time else 0
-        described = ", ".join(self.stage.moves or ["all"]), engine.name, engine.approximate, engine.samples
-        plan = Plan(*described, descent.fresh, time, descent.step_size, steps, bool(finished))
-        return Ending(field.whole(x), field, plan, self.recorder.rows, errors, reached)
+        course = descent.fresh, time, descent.step_size, steps, bool(finished or self.finished(x))
+        plan = self.plan(*course, optimizer="flow" if steps is None else "gd")
+        return Ending(self.field.whole(x), self.field, plan, self.recorder.rows, self.errors(x, time), reached)
