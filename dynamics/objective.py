@@ -70,7 +70,11 @@ class Surface:
         self._used = engine.task.size
 
     def _padded(self, rows: Floats) -> Floats:
-        return rows if self._used == self.layout.size else np.pad(rows, ((0, 0), (0, self.layout.size - self._used)))
+        if self._used == self.layout.size:
+            return rows
+        padded = np.zeros((len(rows), self.layout.size))  # zeros that are never read cost nothing
+        padded[:, : self._used] = rows
+        return padded
 
     def _of_penalty(self, which: int, *arguments: Floats) -> Any:
         import jax
@@ -83,11 +87,11 @@ class Surface:
         """Replicates of the loss, the excess and the gradient, on the fixed samples or on those of another `seed`."""
         with np.errstate(all="ignore"):  # an overflow ends in an error below, not in a warning
             losses, gradients = self.engine.read(theta[: self._used], self.seed if seed is None else seed, detail)
-        gradients = self._padded(gradients)
-        if self.penalty:
-            value, slope = self._of_penalty(0, theta)
-            losses, gradients = losses + np.array([value, 0.0]), gradients + slope
-        return require_finite(Reading(losses, gradients))
+        gradients = self._padded(require_finite(Reading(losses, gradients)).gradients)
+        if not self.penalty:
+            return Reading(losses, gradients)
+        value, slope = self._of_penalty(0, theta)
+        return require_finite(Reading(losses + np.array([value, 0.0]), gradients + slope))
 
     def gradient(self, theta: Floats, seed: int | None = None) -> Floats:
         """∇L, (parameters,)."""

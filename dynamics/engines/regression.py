@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dynamics._support import parallel
 from dynamics._support.arrays import Floats
 from dynamics.data import chains, sequences
 from dynamics.data.averaging import Control, replicate_means
@@ -79,6 +80,23 @@ class Regression(Engine):
         features = count_features(problem, kernels, prefixes) if featured else np.empty((len(stack), 0))
         return _Groups(prefixes, queries[..., None] * stack[after], entropy, features)
 
+    def _tallies(self, kernels: Floats, group: int, featured: bool, entropy: list[int]) -> _Groups:
+        """As `_draw`, with tallies for data. Only a few long chains are held at a time."""
+        size = max(1, _CHUNK_ENTRIES // (int(self.problem.length) * group))
+
+        def tallied(first: int) -> _Groups:
+            rng = np.random.default_rng([*entropy, first] if first else entropy)
+            drawn = self._draw(kernels[..., first : first + size], group, featured, rng)
+            return drawn._replace(data=tallies.tally(drawn.data, self.problem.states, tallies.span(self.task)))
+
+        if size >= kernels.shape[2]:
+            return tallied(0)
+        data, *others = zip(*parallel.ordered_map(tallied, range(0, kernels.shape[2], size)), strict=True)
+        counts, ends = zip(*data, strict=True)
+        return _Groups(
+            tallies.Tally(np.concatenate(counts, axis=1), np.concatenate(ends)), *map(np.concatenate, others)
+        )
+
     def read(self, theta: Floats, seed: int, detail: Detail) -> Reading:
         task, problem, states, length = self.task, self.problem, self.problem.states, int(self.problem.length)
         table = score_table(task, theta, tallies.span(task), True) if self.tallied else None
@@ -91,15 +109,17 @@ class Regression(Engine):
             assert task.reduced
             gradient, entries = Network(task.reduced, length, theta).gradient, states * (length + 1 + states)
         keeps = table and self.calls > 1 and self.samples * tallies.entries(task) <= _KEPT_ENTRIES
+        entries = int(tallies.entries(task)) if keeps else entries  # later calls then work on a few large chunks
         self._kept = {seed: self._kept.get(seed, {})}
         kept, group = self._kept[seed], group_size(problem, self.samples, bool(task.reduced and not task.reduced.norm))
 
         def values(kernels: Floats, chunk: int) -> Floats:
             drawn = kept.get(chunk)
             if drawn is None:
-                drawn = self._draw(kernels, group, featured, np.random.default_rng([seed, 1, chunk]))
                 if table:
-                    drawn = drawn._replace(data=tallies.tally(drawn.data, states, tallies.span(task)))
+                    drawn = self._tallies(kernels, group, featured, [seed, 1, chunk])
+                else:
+                    drawn = self._draw(kernels, group, featured, np.random.default_rng([seed, 1, chunk]))
                 if keeps:
                     kept[chunk] = drawn
             return np.hstack([drawn.features, rows(drawn.entropy, *gradient(drawn.data, drawn.joint, problem.eps))])
