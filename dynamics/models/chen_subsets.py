@@ -67,7 +67,9 @@ class Chen:
         subset = self.subsets[shares.argmax()]
         rows = [attention[head - 1] for head in subset]
         text = f"{shares.max():.1%} of c² on the heads {{{', '.join(map(str, subset))}}}"
-        text += "".join(f", {row.max():.1%} of head {h} on lag {row.argmax() + 1}" for h, row in zip(subset, rows, strict=True))
+        text += "".join(
+            f", {row.max():.1%} of head {h} on lag {row.argmax() + 1}" for h, row in zip(subset, rows, strict=True)
+        )
         learnt = a > 0 and subset and shares.max() > 0.5 and all(row.max() > 0.5 for row in rows)
         return bool(learnt), f"{text}, and a = {a:.4g}"
 

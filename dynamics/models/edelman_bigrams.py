@@ -80,5 +80,7 @@ def edelman(states: int = 2, length: int = 99, loss: str = "margin", *, c: float
     params = {"v": np.full(length + 1, c), "W": np.full((problem.states,) * 2, c * margin)}
     if not margin:
         return Setup(dynamics.Objective(problem, Edelman(), loss=cross_entropy, logits=True), params)
-    limit, clipped = (dynamics.Objective(problem, Edelman(), loss=Margin(width), logits=True) for width in (math.inf, 1))
+    limit, clipped = (
+        dynamics.Objective(problem, Edelman(), loss=Margin(width), logits=True) for width in (math.inf, 1)
+    )
     return Setup(limit, params, [Stage(objective=clipped, optimizer=_annealed_adam(), steps=_STEPS, batch=64)])

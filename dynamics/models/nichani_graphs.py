@@ -79,7 +79,10 @@ def random_parents(length: int, seed: int = 0) -> tuple[int, ...]:
     Returns:
         The parent of each of positions 0..T-1, or -1 for a root.
     """
-    rng, length = np.random.default_rng(checks.integer("seed", seed, 0)), checks.integer("length", length, 1, MAX_LENGTH)
+    rng, length = (
+        np.random.default_rng(checks.integer("seed", seed, 0)),
+        checks.integer("length", length, 1, MAX_LENGTH),
+    )
     return tuple(int(rng.integers(n)) if n and rng.random() < 0.5 else -1 for n in range(length))
 
 

@@ -1,7 +1,7 @@
 """A schedule is a list of stages."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
@@ -29,6 +29,7 @@ class Stage:
         target: what a batch's sequence is scored against: the true "row", or a "token" drawn from it.
         objective: what it descends, if not the run's objective; or a function from its first parameters to that.
         tabulate: interpolate the loss of a single moving number, which must be smooth on the whole real line.
+        until: a function of the parameters. The stage ends early, once that is true.
 
     Example:
         >>> import dynamics
@@ -49,6 +50,7 @@ class Stage:
     target: Target = "row"
     objective: Any = None
     tabulate: bool = False
+    until: Callable[[Any], bool] | None = None
 
     def __post_init__(self) -> None:
         if self.step_size is not None:
@@ -61,6 +63,8 @@ class Stage:
             object.__setattr__(
                 self, "moves", (self.moves,) if isinstance(self.moves, str) else tuple(map(str, self.moves))
             )
+        if self.until is not None and not callable(self.until):
+            raise ValueError(f"until is {self.until!r}; give a function from the parameters to True or False.")
         if None not in (self.step_size, self.steps, self.time):
             raise ValueError("time is step_size × steps; give at most two of the three.")
         if checks.choice("target", self.target, Target) == "token" and self.batch is None:

@@ -165,6 +165,10 @@ class Staging:
         """Whether this point of the history is safely below the target."""
         return bool(self.target and row["kl"] + 4 * row["kl_stderr"] < 0.95 * self.target)
 
+    def arrived(self, x: Floats) -> bool:
+        """Whether the stage's own condition for ending holds at x."""
+        return bool(self.stage.until and self.stage.until(self._params(x)))
+
     def _record(self, time: float, x: Floats) -> bool:
         """Report a point, and keep it if it is due. Returns whether it is safely below the target."""
         self.report(time, x)
@@ -191,6 +195,9 @@ class Staging:
         time, settled, reached = 0.0, False, False
         for time, x in descent.path:
             if reached := self._record(time, x):
+                break
+            if self.arrived(x):
+                settled = False
                 break
             if validation:
                 validation.take(time, x)
@@ -219,7 +226,9 @@ class Staging:
         return verdicts.WORTHWHILE * max(scale, 1e-12)
 
     def finished(self, x: Floats) -> bool:
-        """Whether more training from x, the last point kept, would change little."""
+        """Whether more training from x, the last point kept, would change little, or an earlier stage has arrived."""
+        if not self.last and self.arrived(x):
+            return True
         return not verdicts.would_fall(self.field, x, self.worthwhile, self._validation(x))
 
     def errors(self, x: Floats, time: float) -> dict[str, float]:

@@ -151,12 +151,12 @@ class Stepping:
         )
 
     def _look(self, step: int, keep: bool) -> None:
-        """Report each run's point, and stop those that are at the target."""
+        """Report each run's point, and stop those that are at the target or have arrived."""
         for run in np.flatnonzero(self.active):
             member, x = self.members[run], self.thetas[run, self.moving]
             member.report(step * self.tick, x)
-            if keep and member.at_target(member.recorder.keep(step * self.tick, x)):
-                self.active[run] = False
+            if (arrived := member.arrived(x)) or keep:
+                self.active[run] = not (member.at_target(member.recorder.keep(step * self.tick, x)) or arrived)
         self.shared.progress(f"stage {self.first.number} by {self.name}", step / max(self.steps, 1))
 
     def run(self) -> list[Ending]:
@@ -176,7 +176,8 @@ class Stepping:
 
     def _ending(self, run: int) -> Ending:
         """One run cannot tell how far the noise of its batches moved it, so those errors are NaN."""
-        member, x, reached = self.members[run], self.thetas[run, self.moving], not self.active[run]
+        member, x = self.members[run], self.thetas[run, self.moving]
+        reached = member.at_target(member.recorder.rows[-1])
         self.shared.progress(f"stage {member.number}: judging the end", run / len(self.members))
         rows, exact = member.recorder.rows, member.engine.exact and not self.batches
         errors = member.errors(x, min(self.flow_times[run], HORIZON))
