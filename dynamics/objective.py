@@ -12,13 +12,12 @@ import numpy as np
 from dynamics._support import checks
 from dynamics._support.arrays import Floats
 from dynamics._support.layout import Layout, Params
+from dynamics.data.averaging import Value, summarise
 from dynamics.data.problem import Problem
-from dynamics.data.sequences import independent_sequences
-from dynamics.engines import selection
+from dynamics.engines import costs, curvature, noise, selection
 from dynamics.engines.base import MAX_SAMPLES, Detail, Engine, OutOfReach, Reading
 from dynamics.engines.results import Estimate, package, require_finite
 from dynamics.engines.task import Scoring, Task
-from dynamics.engines.weighing import Weighing
 from dynamics.models.ekbote import Ekbote, checked_params
 from dynamics.models.window import WindowModel
 
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
 
 MAX_DENSE = 2**13
 """The most parameters for which a dense matrix is made."""
-_DIFFERENCE = 2e-3
-_NOISE_SEQUENCES, _NOISE_ENTRIES = 2**15, 2**22
 
 
 def _hashable(function: Any) -> Any:
@@ -102,27 +99,18 @@ class Surface:
         """The loss and gradient with their errors."""
         return package(self.read(theta, Detail.ERRORS), self.engine, self.layout)
 
-    def curvature(self, theta: Floats, directions: Floats) -> Floats:
-        """The Hessian times each of `directions`, (count, parameters).
-
-        It is by autodiff where the gradient is, and otherwise by differences of the gradient that are good to 1e-10.
-        """
-        engine = self.engine
-        if isinstance(engine, Weighing) and not engine.task.reduced:
-            products: Any = sum(
-                engine.autodiff.curvature(theta, directions, each) for each in engine.samples_of(self.seed)
-            )
-            return products / engine.rounds + (self._of_penalty(1, theta, directions) if self.penalty else 0.0)
-
-        def product(direction: Floats) -> Floats:
-            step = _DIFFERENCE / (abs(direction).max() or 1.0)
-            near, far = (
-                self.gradient(theta + k * step * direction) - self.gradient(theta - k * step * direction)
-                for k in (0.5, 1)
-            )
-            return (8 * near - far) / (6 * step)
-
-        return np.array([product(direction) for direction in directions])
+    def curvature(self, theta: Floats, directions: Floats, detail: Detail = Detail.GRADIENT) -> Floats:
+        """The Hessian times each of `directions`, (count, replicates, parameters). `Detail.ERRORS` gives several."""
+        used = self._used
+        with np.errstate(all="ignore"):
+            products = curvature.products(self.engine, theta[:used], self.seed, directions[:, :used], detail)
+        products = np.pad(products, ((0, 0), (0, 0), (0, len(theta) - used)))
+        if self.penalty:
+            products += self._of_penalty(1, theta, directions)[:, None]
+        if not np.isfinite(products).all():
+            self.read(theta, Detail.LOSSES)  # it names the cause, if that lies in the loss or the gradient
+            raise ValueError("The Hessian has a NaN or an infinity; look for a root, a power or a logarithm at 0.")
+        return products
 
 
 class Objective:
@@ -246,34 +234,43 @@ class Objective:
             raise ValueError(f"A dense matrix on {len(theta):,} parameters is past {MAX_DENSE:,}; use a smaller model.")
         return layout, theta
 
-    def hessian(self, params: Params) -> "Float[np.ndarray, 'P P']":
-        """The Hessian of the loss at `params` on fixed samples, in the order of `jax.flatten_util.ravel_pytree`."""
-        layout, theta = self._dense(params)
-        matrix = self.surface(layout, theta).curvature(theta, np.eye(len(theta)))
-        return (matrix + matrix.T) / 2
+    def curved_surface(self, layout: Layout, theta: Floats, products: int, moving: Any = None) -> Surface:
+        """The surface for so many Hessian-vector `products`: that of `estimate`, unless they would take long on it."""
+        surface = self.surface(layout, theta)
+        if 2 * products * surface.engine.seconds > costs.CURVATURE:
+            surface = self.surface(layout, theta, 2 * products, moving)
+        if (seconds := 2 * products * surface.engine.seconds) > costs.LONGEST:
+            raise OutOfReach(
+                f"{products:,} products with the Hessian would take about {seconds / 3600:.2g} hours; "
+                "use fewer samples or parameters, or dynamics.spectrum for the extreme eigenvalues."
+            )
+        return surface
 
-    def noise(self, params: Params, sampled: bool = False) -> "Float[np.ndarray, 'P P']":
-        """The covariance of one independent sequence's gradient at `params`, in the order of `hessian`.
+    def hessian(self, params: Params, *, errors: bool = False) -> Any:
+        """The Hessian at `params` on fixed samples, (P, P), in the order of `jax.flatten_util.ravel_pytree`.
 
-        The sequence has its own kernel, chain and query. Its target is the true row or, if `sampled`, a token from it.
+        The samples are those of `estimate`, or fewer if they are left to the default and the parameters are many.
+        With `errors`, the result is a `Value`: the matrix, and each entry's standard error.
         """
-        from dynamics.engines.autodiff import Autodiff
-
         layout, theta = self._dense(params)
-        length = checks.integer("length", self.problem.length, 1, _NOISE_ENTRIES)
-        evaluator, rng = Autodiff(Task(self.problem, self.scoring(layout))), np.random.default_rng(self.seed)
-        count = self.samples or _NOISE_SEQUENCES
-        size = min(
-            count,
-            max(
-                2,
-                _NOISE_ENTRIES
-                // max(len(theta), length * self.problem.states, self.problem.contexts * self.problem.states),
-            ),
-        )
-        total, products, count = np.zeros(len(theta)), np.zeros((len(theta), len(theta))), -(-count // size) * size
-        for _ in range(count // size):
-            tokens, targets, _ = independent_sequences(self.problem, size, rng, evaluator.every_position, sampled)
-            gradients = evaluator.each_gradient(theta, tokens, targets)
-            total, products = total + gradients.sum(axis=0), products + gradients.T @ gradients
-        return (products - np.outer(total, total) / count) / (count - 1)
+        surface, detail = self.curved_surface(layout, theta, len(theta)), Detail.ERRORS if errors else Detail.GRADIENT
+        parts = np.array_split(np.eye(len(theta)), 1 + errors * len(theta) ** 2 // 2**18)
+        rows = (summarise(surface.curvature(theta, part, detail).swapaxes(0, 1)) for part in parts)
+        result = Value(*((matrix + matrix.T) / 2 for matrix in map(np.concatenate, zip(*rows, strict=True))))
+        return result if errors else result.value
+
+    def noise(self, params: Params, sampled: bool = False, *, samples: int | None = None, errors: bool = False) -> Any:
+        """The covariance of one independent sequence's gradient at `params`, (P, P), in the order of `hessian`.
+
+        Args:
+            sampled: whether the target is a token drawn from the true row, and not the row.
+            samples: how many sequences to draw, each with its own kernel, chain and query. The default is what fits in
+                about two seconds, from 1,024 to 131,072, or the objective's `samples` if that is more.
+            errors: return a `Value`: the matrix, and each entry's standard error.
+        """
+        layout, theta = self._dense(params)
+        gradients = noise.SequenceGradients(Task(self.problem, self.scoring(layout)), sampled)
+        if samples is None:
+            samples = max(self.samples or 0, gradients.affordable(costs.ESTIMATE, costs.outer_product(len(theta))))
+        result = noise.covariance(gradients(theta, samples, self.seed), errors)
+        return result if errors else result.value

@@ -189,13 +189,21 @@ class Autodiff:
         losses[..., 1] -= sample.entropy.reshape(-1, sets)
         return Reading(losses.reshape(-1, 2), gradients.reshape(-1, len(theta)))
 
-    def curvature(self, theta: Floats, directions: Floats, sample: Sample) -> Floats:
-        """The Hessian of the sample's mean loss times each of `directions`, (count, parameters)."""
+    def curvature(self, theta: Floats, directions: Floats, sample: Sample, detail: Detail) -> Floats:
+        """The Hessian times each of `directions`, (count, replicates, parameters), or only the replicates' mean."""
+        apart = detail == Detail.ERRORS
 
-        def work(_: int, tokens: np.ndarray, targets: Floats) -> Floats:
-            return np.asarray(_curvature(self.scoring, theta, directions, tokens, targets.mean(axis=0), self.eps))
+        def work(block: int, tokens: np.ndarray, targets: Floats) -> tuple[int, Floats]:
+            sets = targets if apart else [targets.mean(axis=0) / len(sample.tokens)]
+            return block, np.stack(
+                [_curvature(self.scoring, theta, directions, tokens, each, self.eps) for each in sets], 1
+            )
 
-        return sum(self._map(work, sample), np.zeros(directions.shape)) / len(sample.tokens)
+        shape = (len(sample.tokens), len(sample.targets[0])) if apart else (1, 1)
+        products = np.zeros((len(directions), *shape, len(theta)))
+        for block, part in self._map(work, sample):
+            products[:, block * apart] += part
+        return products.reshape(len(directions), -1, len(theta))
 
     def each_gradient(self, theta: Floats, tokens: np.ndarray, targets: Floats) -> Floats:
         """The gradient of each sequence's weighted loss, (count, parameters)."""

@@ -1,6 +1,8 @@
 """The interface of an engine."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
@@ -67,6 +69,8 @@ class Engine(ABC):
     """Seconds of an evaluation that do not depend on the number of samples."""
     once = 0.0
     """Seconds that evaluations with one seed share."""
+    anchor: Floats | None = None
+    """The point for which control variates are chosen, if not the one that is read."""
 
     def __init__(self, task: Task, samples: int | None = None, calls: int = 1) -> None:
         self.task, self.problem, self.calls = task, task.problem, calls
@@ -92,6 +96,15 @@ class Engine(ABC):
     def worth(self) -> float:
         """About how many plainly sampled sequences would be as accurate."""
         return self.samples * (1 if self.stochastic else costs.SEQUENCES_PER_KERNEL)
+
+    @contextmanager
+    def anchored(self, theta: Floats) -> Iterator[None]:
+        """Keep the control variates of `theta`. They can jump, as at a tie between lags, which spoils a difference."""
+        self.anchor = theta
+        try:
+            yield
+        finally:
+            self.anchor = None
 
     def suits(self, theta: Floats, moving: Any) -> bool:
         """Whether `auto` may take it at `theta`, if the entries at the index `moving` are to be trained."""

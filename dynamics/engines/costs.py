@@ -27,6 +27,8 @@ DEFAULT_DESCENT = 30.0
 """What a named optimiser may take by default, unless it needs longer for most of its way."""
 STEP = 1.5e-4
 """The overhead of an optimiser's step."""
+CURVATURE = 8.0
+"""What products with the Hessian may take on the samples of a single estimate."""
 CONTROL_SHARE = 0.6
 """What a control variate may add to an evaluation."""
 SEQUENCES_PER_KERNEL = 256
@@ -58,6 +60,11 @@ def sequence_weights(states: int, length: int, positions: int) -> float:
 def autodiff(entries: float) -> float:
     """The loss and gradient of a JAX model on one sequence, for which it computes `entries` numbers."""
     return 1e-9 * entries + 2e-7
+
+
+def outer_product(size: int) -> float:
+    """Adding one gradient of `size` entries to a covariance."""
+    return 5e-11 * size**2
 
 
 def convolution(states: int, length: int, window: int) -> float:

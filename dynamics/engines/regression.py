@@ -127,7 +127,7 @@ class Regression(Engine):
         rng = np.random.default_rng([seed, 0])
         draws = Draws(problem, self.samples // group, rng, noisy=True, edges=True)
         seconds = costs.CONTROL_SHARE * self.seconds if self.calls == 1 else costs.IN_TRAINING / 2
-        control = limit_control(task, theta, table, draws, seconds, rng)
+        control = limit_control(task, theta if self.anchor is None else self.anchor, table, draws, seconds, rng)
         enough = draws.count >= 0.9 * FEWEST_KERNELS and problem.contexts <= problem.length
         # Listed kernels leave no variance, but their spread would spoil the regression on the counts.
         if featured := enough and draws.listed is None and (self.tallied or control is not None):

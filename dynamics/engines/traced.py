@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from dynamics._support.arrays import Floats
+from dynamics._support.differences import slopes
 from dynamics._support.layout import Layout, Params
 from dynamics.engines import scores
 from dynamics.engines.autodiff import weighted_loss
@@ -19,10 +20,8 @@ from dynamics.engines.task import Scoring
 from dynamics.engines.transfer import Transfer
 from dynamics.engines.weighing import Weighing
 
-_DIFFERENCE = 1e-4
 
-
-def _on_host(function: Callable[[Floats], tuple[float, Floats]]) -> Callable[[Array], Array]:
+def _on_host(engine: Engine, function: Callable[[Floats], tuple[float, Floats]]) -> Callable[[Array], Array]:
     """A NumPy function that returns a value and its gradient, as a JAX one that can be differentiated twice."""
 
     def flat(point: Any) -> Floats:
@@ -30,8 +29,8 @@ def _on_host(function: Callable[[Floats], tuple[float, Floats]]) -> Callable[[Ar
             return np.append(*function(np.asarray(point, dtype=float)))
 
     def curvature(point: Any) -> Floats:
-        steps = _DIFFERENCE * np.eye(point.size)
-        return np.array([flat(point + step) - flat(point - step) for step in steps]).T / (2 * _DIFFERENCE)
+        with engine.anchored(point):
+            return slopes(flat, point, np.eye(point.size)).T
 
     def called(host: Callable[[Any], Floats], point: Array, *shape: int) -> Array:
         def work(point: Any) -> np.ndarray:  # as pairs of 32-bit words, which survive whatever precision JAX is in
@@ -78,7 +77,7 @@ def _function(engine: Engine, seed: int) -> Callable[[Array], Array]:
             losses, gradients = engine.read(theta, seed, Detail.LOSSES)
             return losses[:, 0].mean(), gradients.mean(axis=0)
 
-        return lambda theta: _on_host(read)(theta[: task.size])
+        return lambda theta: _on_host(engine, read)(theta[: task.size])
     if isinstance(engine, Transfer):
         keys, queries = scores.arguments(task, engine.span, not task.problem.infinite)
 
@@ -86,7 +85,7 @@ def _function(engine: Engine, seed: int) -> Callable[[Array], Array]:
             row = engine.average(scores.Scores(logits.reshape(len(queries), *keys.shape[:-1]), None), seed).mean(axis=0)
             return row[0], row[2:]
 
-        return lambda theta: _on_host(average)(scores.traced_logits(task.scoring, theta, keys, queries).ravel())
+        return lambda theta: _on_host(engine, average)(scores.traced_logits(task.scoring, theta, keys, queries).ravel())
     weighing = engine if isinstance(engine, Weighing) else MonteCarlo(task, None)
     parts = [
         (tokens, targets.mean(axis=0) / (len(sample.tokens) * weighing.rounds))

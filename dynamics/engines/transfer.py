@@ -101,7 +101,7 @@ class Transfer(Engine):
             product = lag_product.LagProduct(self.problem, theta)
             return Reading.of(self._at_infinity(product, product.chunk, seed))
         table = scores.score_table(self.task, theta, self.span, not self.problem.infinite)
-        means = self.average(table, seed, theta)
+        means = self.average(table, seed, theta if self.anchor is None else self.anchor)
         gradients = means[:, 2:] if detail == Detail.ERRORS else means[:, 2:].mean(axis=0, keepdims=True)
         return Reading(means[:, :2], table.pull(gradients))
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from dynamics._support.arrays import Floats
+from dynamics._support.lanczos import krylov
 from dynamics.engines.base import Detail, Reading
 from dynamics.objective import Surface
 
@@ -66,15 +67,6 @@ class Field:
 
     def curvatures(self, x: Floats, start: Floats, count: int) -> tuple[Floats, Floats]:
         """Lanczos's method from `start`: up to `count` curvatures, the extreme ones among them, with directions."""
-        here, basis, products = self.gauged(x), [start / np.linalg.norm(start)], []
-        while True:
-            products.append((here - self.gauged(x + _NUDGE * basis[-1])) / _NUDGE)
-            rest = products[-1]
-            for _ in range(2):
-                rest = rest - (np.array(basis) @ rest) @ np.array(basis)
-            if len(basis) == min(count, len(x)) or np.linalg.norm(rest) <= 1e-12 * np.linalg.norm(products[0]):
-                break
-            basis.append(rest / np.linalg.norm(rest))
-        projected = np.array(basis) @ np.array(products).T
-        values, vectors = np.linalg.eigh((projected + projected.T) / 2)
-        return values, vectors.T @ np.array(basis)
+        here = self.gauged(x)
+        *_, space = krylov(lambda direction: (here - self.gauged(x + _NUDGE * direction)) / _NUDGE, start, count)
+        return space.eigenpairs()[:2]
