@@ -1,5 +1,14 @@
 from . import models as models
 from . import transformer as transformer
+from .analysis.attraction import Basins as Basins
+from .analysis.attraction import basins as basins
+from .analysis.batch_size import critical_batch as critical_batch
+from .analysis.batch_size import critical_batch_path as critical_batch_path
+from .analysis.eigenvalues import Spectrum as Spectrum
+from .analysis.eigenvalues import spectrum as spectrum
+from .analysis.stationary import NotStationary as NotStationary
+from .analysis.stationary import StationaryPoint as StationaryPoint
+from .analysis.stationary import stationary_point as stationary_point
 from .data.averaging import Value as Value
 from .data.finite import FinitePrior as FinitePrior
 from .data.priors import DirichletPrior as DirichletPrior

@@ -1,0 +1,1 @@
+"""The landscape of any `Objective`: curvature, stationary points, gradient noise and basins."""
