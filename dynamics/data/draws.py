@@ -152,6 +152,12 @@ def _has_rare_kernels(problem: Problem) -> bool:
     return screening.has_outliers(_pool(problem, 0, 1, np.random.default_rng(0))[1])
 
 
+def has_edges(problem: Problem) -> bool:
+    """Whether rare kernels of a sampled prior can carry much of the loss, so that `Draws` seeks them out if asked."""
+    listed = isinstance(problem.prior, FinitePrior)
+    return not listed and (importance.proposal(problem) is not problem.prior or _has_rare_kernels(problem))
+
+
 @lru_cache(maxsize=8)
 def _screened(problem: Problem, each: int, replicates: int, seed: int) -> Kernels:
     """About `each` kernels for each replicate, from a pool of its own."""

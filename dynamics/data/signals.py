@@ -12,9 +12,9 @@ _NEGLIGIBLE = 1e-13
 _BLOCK = 64
 
 
-def _kernel_signals(problem: Problem, kernels: Floats, lags: int) -> Floats:
-    """g_0..g_lags for each kernel, (count, lags+1). A kernel's later signals are left 0 once π^j has reached μ."""
-    law = chains.stationary_law(kernels)
+def kernel_signals(problem: Problem, kernels: Floats, lags: int, law: Floats | None = None) -> Floats:
+    """g_0..g_lags for each kernel, (count, lags+1). Later ones are left 0 once π^j has reached μ, `law`."""
+    law = chains.stationary_law(kernels) if law is None else law
     queries = problem.query_law(kernels, law)
     weights = chains.extend(queries * law, kernels) / np.where(law > 0, law, 1.0)
     weights, step = np.moveaxis(weights, -1, 0), np.moveaxis(kernels - law, -1, 0)
@@ -50,7 +50,7 @@ def lag_signal_replicates(problem: Problem, lags: int, samples: int, seed: int, 
             rest, reach = rest @ rest, min(2 * reach + 1, lags)
     chunk_size = 2**20 // (reach + _BLOCK * problem.states**2)
     return replicate_means(
-        draws, lambda kernels, _: _kernel_signals(problem, chains.mix(kernels, mixing), reach), chunk_size
+        draws, lambda kernels, _: kernel_signals(problem, chains.mix(kernels, mixing), reach), chunk_size
     )
 
 

@@ -111,7 +111,7 @@ class Engine(ABC):
         return not self.approximate
 
     def coarsened(self, theta: Floats) -> "tuple[Engine, Integers] | None":
-        """If runs of neighbouring parameters would move alike from `theta`, an engine on one from each, and their sizes.
+        """If runs of neighbouring parameters would move alike from `theta`, an engine on one of each, and their sizes.
 
         Its gradient is the mean over each run.
         """

@@ -107,6 +107,11 @@ def lag_signals(states: int) -> float:
     return 2e-5 + 3e-8 * states**3
 
 
+def near_signals(states: int) -> float:
+    """The first few of them."""
+    return 2e-6 + 1e-7 * states**2 + 2e-9 * states**3
+
+
 def lag_scan(window: int) -> float:
     """A few passes over p."""
     return 3e-8 * window + 1e-4

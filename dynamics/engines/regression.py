@@ -1,6 +1,7 @@
 """The `monte-carlo` engine where each kernel's gradient comes cheaply, so that it can be regressed on the T = ∞ form.
 
 That is so for window models with few parameters, which are evaluated on tallies, and for the paper's model.
+Where that model's attention is diffuse, its exact first order in a is the better control.
 """
 
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from dynamics.engines.log_loss import rows
 from dynamics.engines.monte_carlo import FEWEST_KERNELS, MonteCarlo, group_size, require_sequences_fit
 from dynamics.engines.reduced.network import Network
 from dynamics.engines.scores import score_table
+from dynamics.engines.small_a.expansion import Expansion
 
 _CHUNK_ENTRIES = 2**18
 _KEPT_ENTRIES = 2**23
@@ -99,6 +101,9 @@ class Regression(Engine):
 
     def read(self, theta: Floats, seed: int, detail: Detail) -> Reading:
         task, problem, states, length = self.task, self.problem, self.problem.states, int(self.problem.length)
+        single = self.calls == 1 and detail == Detail.ERRORS
+        if expansion := single and not self.tallied and Expansion.as_control(task, self.samples, theta):
+            return expansion.read(theta, seed, detail)
         table = score_table(task, theta, tallies.span(task), True) if self.tallied else None
         gradient: Callable[[Any, Floats, float], tuple[Floats, Floats]]
         if table and table.spread > tallies.WIDEST_SPREAD:

@@ -12,7 +12,7 @@ from dynamics.solvers.field import Field
 
 
 class TiedField(Field):
-    """A `Field` on `engine`, which `Engine.coarsened` gave with the `sizes` of its runs. `moving` holds their starts."""
+    """A `Field` on `engine`, which `Engine.coarsened` gave with the `sizes` of its runs. `moving` is their starts."""
 
     def __init__(self, surface: Surface, theta: Floats, moving: Any, engine: Engine, sizes: Integers) -> None:
         starts, moves = sizes.cumsum() - sizes, np.zeros(len(theta), dtype=bool)

@@ -1,6 +1,7 @@
 """The `expansion` engine: the model without the norm on all lags, as its exact first order in a and a sampled rest."""
 
 import copy
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,23 +10,25 @@ import numpy as np
 from dynamics._support.arrays import Floats, Integers
 from dynamics.data import rejection
 from dynamics.data.averaging import added
-from dynamics.data.draws import Draws
+from dynamics.data.draws import Draws, has_edges
 from dynamics.data.finite import FinitePrior
 from dynamics.engines import costs
-from dynamics.engines.base import Detail, Engine, Reading
+from dynamics.engines.base import Detail, Engine, OutOfReach, Reading
 from dynamics.engines.monte_carlo import require_sequences_fit
-from dynamics.engines.reduced.keys import unnormed
+from dynamics.engines.reduced.keys import softmax, unnormed
 from dynamics.engines.reduced.layer_one import close_gradient
-from dynamics.engines.small_a import first_order, remainder, tilts
+from dynamics.engines.small_a import first_order, limits, remainder, tilts
 from dynamics.engines.small_a.lag_sums import WIDEST_GAP, Attention, Cells, LagSum
+from dynamics.engines.task import Task
 
 _LARGEST_A, _LARGEST_FOLDED_A = 2.0, 1.0
 """Past these, the first order is no longer most of the gradient."""
-_KERNELS_PER_SEQUENCE = 32
+_FEWEST_KERNELS, _MOST_KERNELS = 64, 4096
 _TRAINING_TOKENS = 2**15
 _KEPT_ENTRIES = 2**24
-_WORTH = 100
-_SHORTEST_COARSE = 2048
+_WORTH, _TOKENS_PER_STATE = 100, 8
+_DIFFUSE = 0.03
+_SHORTEST_COARSE, _LONGEST_ESTIMATE = 2048, 2**16
 
 
 class _Drawn(NamedTuple):
@@ -55,14 +58,15 @@ class Expansion(Engine):
         listed = isinstance(prior, FinitePrior)
         self.accuracy = tilts.FINE if listed else tilts.COARSE
         pilot = rejection.sample_kernels(prior, max(2, min(16, 2**14 // prior.states**2)), np.random.default_rng(0))
-        short = self.short = remainder.sampled_length(problem, pilot)
+        whole = self.calls == 1 and problem.length <= _LONGEST_ESTIMATE
+        short = self.short = int(problem.length) if whole else remainder.sampled_length(problem, pilot)
         if short == problem.length:
             require_sequences_fit(self)
         reaches, seconds = first_order.workload(problem, self.window, pilot, self.accuracy)
         self._mixes = np.mean(reaches > 0) >= (1 if listed else 0.75)
         each = 1.3 * costs.convolution(problem.states, short, min(self.window, short))
         if self.calls == 1:
-            default = costs.fitting(costs.TABLE, each, 64, 2**12)
+            default = costs.fitting(costs.ESTIMATE, each, 64, 2**14)
         else:
             default = costs.fitting(
                 _TRAINING_TOKENS * (1 + listed),
@@ -70,12 +74,10 @@ class Expansion(Engine):
                 64 if short <= remainder.LONGEST_WHOLE else 32,
                 2048,
             )
-        self.kernels = costs.fitting(
-            costs.TABLE, float(np.median(seconds)), 64, _KERNELS_PER_SEQUENCE * max(default, 128)
-        )
-        self.once = (
-            len(prior.kernels) * seconds.mean() if isinstance(prior, FinitePrior) else self.kernels * np.median(seconds)
-        )
+        controlled = problem.length >= _TOKENS_PER_STATE * problem.states  # then the T = ∞ form explains the kernels
+        self._table = costs.TABLE / 3 if self.calls > 1 and controlled else costs.TABLE
+        self.kernels = costs.fitting(self._table, float(seconds.mean()), _FEWEST_KERNELS, _MOST_KERNELS)
+        self.once = len(prior.kernels) * seconds.mean() if isinstance(prior, FinitePrior) else 2 * self._table
         self.overhead += costs.lag_scan(self.window)
         self._default = default
         return each, default
@@ -90,6 +92,22 @@ class Expansion(Engine):
             return False
         small = abs(theta[0]) <= (_LARGEST_FOLDED_A if self.short < self.problem.length else _LARGEST_A)
         return bool(small and theta[1:].max() - theta[1] < WIDEST_GAP / 2)
+
+    @classmethod
+    def as_control(cls, task: Task, samples: int, theta: Floats) -> "Expansion | None":
+        """This engine, if at `theta` it has less variance than plain sampling and no bias.
+
+        That needs a·A to be small at every lag, and a prior whose loss does not rest on rare kernels.
+        """
+        problem = task.problem
+        if not unnormed(task) or abs(theta[0]) > _LARGEST_A or abs(theta[0]) * softmax(theta[1:]).max() > _DIFFUSE:
+            return None
+        if problem.length > _LONGEST_ESTIMATE or theta[1:].max() - theta[1] > WIDEST_GAP / 2 or has_edges(problem):
+            return None
+        with suppress(OutOfReach):
+            engine = cls(task, samples)
+            return engine if engine.once <= max(costs.ESTIMATE, engine.seconds) else None
+        return None
 
     @cached_property
     def cells(self) -> Cells:
@@ -110,10 +128,11 @@ class Expansion(Engine):
     def _draw(self, seed: int) -> _Drawn:
         if self._drawn is None or self._drawn.seed != seed:
             problem, rng = self.problem, np.random.default_rng(seed)
-            draws = Draws(problem, max(self.kernels * self.samples // self._default, 32), rng)
-            tables = first_order.tables(
-                problem, self.window, draws.whole(), self.accuracy, None if draws.listed else rng
-            )
+            scale = self.samples / self._default
+            draws = Draws(problem, max(int(scale * self.kernels), 32), rng)
+            drawn = draws.whole()
+            tables = first_order.tables(problem, self.window, drawn, self.accuracy, None if draws.listed else rng)
+            tables = tables if draws.listed else limits.corrected(problem, tables, drawn, scale * self._table, rng)
             keep = self.calls > 1 and self.samples * self.short * problem.states <= _KEPT_ENTRIES
             rest = remainder.Remainder(problem, self.samples, self.short, rng, keep)
             self._drawn = _Drawn(seed, tables, LagSum(tables, int(problem.length), self.cells), rest)

@@ -89,7 +89,7 @@ class _Builder:
     def __init__(self, problem: Problem, window: int, accuracy: Accuracy) -> None:
         self.problem, self.window, self.length = problem, window, int(problem.length)
         self.positions = positions(self.length, window, accuracy.entries)
-        self.loss = self.constant = 0.0
+        self.negligible, self.loss, self.constant = accuracy.tolerance / 100, 0.0, 0.0
         self.singles = np.zeros((2, _LONGEST_REACH))
         self.corners: dict[int, Floats] = {}
         self.rows: dict[int, Floats] = defaultdict(lambda: np.zeros(0))
@@ -187,9 +187,9 @@ class _Builder:
         rows, lags, values = (
             np.concatenate([np.broadcast_to(part[axis], part[2].shape).ravel() for part in parts]) for axis in range(3)
         )
-        seen = lags <= self.window
+        seen = (lags <= self.window) & (abs(values) >= self.negligible * abs(values).max())
         entries = np.minimum(rows[seen], self.window).astype(np.int32), lags[seen].astype(np.int32), values[seen]
-        singles = self.singles[:, : max(self.corners, default=1)]
+        singles = self.singles[:, : max(self.corners, default=tilts.SHORTEST_REACH)]
         return Table(np.array([self.loss, self.loss - entropy]), self.constant, singles[0], singles[1], entries)
 
 

@@ -14,6 +14,7 @@ from dynamics._support.arrays import Floats, Integers, batch_last
 from dynamics._support.compiling import compiled
 from dynamics.data.problem import Problem
 
+SHORTEST_REACH = 8
 _FIRST_NODE, _WHOLLY_DAMPED = -3.0, 40.0
 _FIRST_BLOCK, _BLOCK = 20.0, 3
 """The nodes up to this t are taken together, and the rest so many at a time, while they matter."""
@@ -147,7 +148,7 @@ def orbit(matrices: Floats, starts: Floats, steps: Integers) -> Floats:
 
 def reaches(kernels: Floats, tolerance: float, longest: int) -> Integers:
     """For each kernel, the power of 2 of steps after which it has forgotten its start; 0 if past `longest`."""
-    result, alive, steps = np.zeros(len(kernels), dtype=int), np.arange(len(kernels)), 8
+    result, alive, steps = np.zeros(len(kernels), dtype=int), np.arange(len(kernels)), SHORTEST_REACH
     power = np.linalg.matrix_power(kernels, steps)
     while steps <= longest and len(alive):
         mixed = abs(power - power[:, :1]).sum(axis=2).max(axis=1) < tolerance
