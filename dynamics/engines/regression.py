@@ -101,7 +101,7 @@ class Regression(Engine):
 
     def read(self, theta: Floats, seed: int, detail: Detail) -> Reading:
         task, problem, states, length = self.task, self.problem, self.problem.states, int(self.problem.length)
-        single = self.calls == 1 and detail == Detail.ERRORS
+        single = self.calls == 1 and detail == Detail.ERRORS and self.anchor is None
         if expansion := single and not self.tallied and Expansion.as_control(task, self.samples, theta):
             return expansion.read(theta, seed, detail)
         table = score_table(task, theta, tallies.span(task), True) if self.tallied else None

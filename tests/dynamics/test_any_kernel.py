@@ -15,20 +15,28 @@ SKIP = Stage(steps=0)
 
 
 def brute_force_path(kernels, length, query, run):
-    """Both stages' flows on the dense model, for as long as `run` took: the attention at its times, and the last kl."""
+    """Both stages on the dense model, for as long as `run` took: the attention at its times, and the last kl.
+
+    Millions of steps of descent are the flow of the velocity half a step behind, as a test of the solvers shows.
+    """
     (tokens, joint, entropy), states = dense.sequences(kernels, length, query, "uniform"), kernels.shape[2]
 
     def loss(p, a, norm):
         return -(joint * np.log(dense.predict(p, a, tokens, states, norm) + 1 / (length + 1))).sum()
 
-    def flow(function, start, times):
+    def flow(function, start, stage):
+        times, step_size = run.history.of_stage(stage).time, run.stages[stage - 1].step_size
+
+        def slope(x):
+            return np.array([function(x + 1e-30j * direction).imag * 1e30 for direction in np.eye(len(x))])
+
         def velocity(_, x):
-            return [-function(x + 1e-30j * direction).imag * 1e30 for direction in np.eye(len(x))]
+            return -slope(x + step_size / 2 * slope(x) if step_size else x)
 
         return integrate.solve_ivp(velocity, (0, times[-1]), start, "LSODA", times, rtol=1e-6, atol=1e-6).y.T
 
-    path = flow(lambda p: loss(p, 0.05, False), np.zeros(length + 1), run.history.of_stage(1).time)
-    (a,) = flow(lambda a: loss(path[-1], a[0], True), [0.05], run.history.of_stage(2).time)[-1]
+    path = flow(lambda p: loss(p, 0.05, False), np.zeros(length + 1), 1)
+    (a,) = flow(lambda a: loss(path[-1], a[0], True), [0.05], 2)[-1]
     return special.softmax(path, axis=1), loss(path[-1], a, True).real - entropy + math.log1p(states / (length + 1))
 
 

@@ -43,6 +43,18 @@ def test_descent_is_the_plain_iteration_from_the_given_point():
     assert run.kl == pytest.approx(gradient(FINITE, run.p, run.a, norm=True, engine="transfer").kl, abs=1e-12)
 
 
+def test_crossing_many_steps_at_once_is_the_plain_iteration():
+    problem = Problem(FINITE.prior, 4)
+    leaps = solve(problem, a=1.0, stage1=Stage(time=600.0), stage2=Stage(steps=0), tolerance=1e-9, points=4)
+    size, steps = leaps.stages[0].step_size, leaps.stages[0].steps
+    flow = solve(problem, "flow", a=1.0, stage1=Stage(time=600.0), stage2=Stage(steps=0), tolerance=1e-9, points=4)
+    system, theta = dynamics.system(problem), np.append(np.zeros(5), 1.0)
+    for _ in range(steps):
+        theta = theta + size * system(0, theta)
+    assert steps > 1000
+    assert abs(end(leaps) - theta).max() < abs(end(flow) - theta).max() / 100
+
+
 def test_the_right_hand_side_serves_another_solver():
     system = dynamics.system(FINITE, engine="linear")
     theirs = integrate.solve_ivp(system, (0, 5e4), [*np.zeros(41), 0.05], method="DOP853", rtol=1e-10, atol=1e-10)
