@@ -106,8 +106,6 @@ class Regression(Engine):
             return expansion.read(theta, seed, detail)
         table = score_table(task, theta, tallies.span(task), True) if self.tallied else None
         gradient: Callable[[Any, Floats, float], tuple[Floats, Floats]]
-        if table and table.spread > tallies.WIDEST_SPREAD:
-            return MonteCarlo(task, self.samples, self.calls).read(theta, seed, detail)
         if table:
             gradient, entries = tallies.TalliedModel(states, table).gradient, max(length, int(tallies.entries(task)))
         else:
@@ -137,4 +135,7 @@ class Regression(Engine):
         # Listed kernels leave no variance, but their spread would spoil the regression on the counts.
         if featured := enough and draws.listed is None and (self.tallied or control is not None):
             control = (control or Control.empty(draws.replicates)).with_noise(COUNT_FEATURES)
-        return Reading.of(replicate_means(draws, values, _CHUNK_ENTRIES // (entries * group), control))
+        try:
+            return Reading.of(replicate_means(draws, values, _CHUNK_ENTRIES // (entries * group), control))
+        except tallies.Underflow:
+            return MonteCarlo(task, self.samples, self.calls).read(theta, seed, detail)

@@ -15,9 +15,12 @@ from dynamics.engines.log_loss import cross_entropy
 from dynamics.engines.scores import Scores
 from dynamics.engines.task import Task
 
-WIDEST_SPREAD = 200.0
-"""All sequences share one scale, so the logits must lie within this of each other."""
+_WIDEST_SPREAD = 600.0
 _LARGEST_TABLE = 2**23
+
+
+class Underflow(ArithmeticError):
+    """All sequences share one scale, and one of them has no logit within `_WIDEST_SPREAD` of the table's largest."""
 
 
 class Tally(NamedTuple):
@@ -63,6 +66,7 @@ class TalliedModel:
 
     def __init__(self, states: int, table: Scores) -> None:
         assert table.slopes is not None
+        self.least_total = math.exp(-_WIDEST_SPREAD) if table.spread > _WIDEST_SPREAD else 0.0
         stacked = np.concatenate([table.weights[None], table.weights * table.slopes])
         columns, queries, positions, before, _ = stacked.shape
         stacked = np.broadcast_to(stacked, (*stacked.shape[:-1], states))
@@ -79,5 +83,7 @@ class TalliedModel:
             sums[:, chosen] = tally.counts[:, chosen] @ self.table[past]
         sums = sums.reshape(states, groups, members, -1, states)  # token first, query last
         np.einsum("qgmdq->gmqd", sums)[...] += self.own[pasts, tally.ends].reshape(groups, members, states, -1)
+        if self.least_total and sums[..., 0, :].sum(axis=0).min() < self.least_total:
+            raise Underflow
         terms, d_sums = cross_entropy(sums[..., 0, :], np.moveaxis(joint, -1, 0), eps, axis=0)
         return terms.sum(axis=(0, 2, 3)), np.einsum("sgmdq,sgmq->gd", sums[..., 1:, :], d_sums)

@@ -14,7 +14,9 @@ _BEYOND_DOUBT = 50.0
 
 
 def _losses(field: Field, x: Floats) -> Floats:
-    return field.read(x, Detail.LOSSES).losses[:, 0]
+    """Replicates of the loss; or of the excess, which is free of L*'s noise, if the two differ by L* alone."""
+    plain = field.surface.penalty is None and field.surface.engine.task.scoring.loss is None
+    return field.read(x, Detail.LOSSES).losses[:, int(plain)]
 
 
 def _fall(before: Floats, after: Floats) -> Value:
