@@ -48,10 +48,10 @@ class Edelman:
 
 
 def _annealed_adam() -> Any:
-    """The margin loss has kinks, at which the flow stalls."""
+    """The margin loss has kinks, at which the flow stalls. The large eps keeps noise from moving the far lags."""
     import optax
 
-    return optax.adam(optax.cosine_decay_schedule(0.005, _STEPS))
+    return optax.adam(optax.cosine_decay_schedule(0.005, _STEPS), eps=0.01)
 
 
 def edelman(states: int = 2, length: int = 99, loss: str = "margin", *, c: float = 0.02) -> Setup:
