@@ -8,6 +8,9 @@ from .circuits import kgram_transformer as kgram_transformer
 from .estimators import bayes_predictor as bayes_predictor
 from .estimators import conditional_kgram as conditional_kgram
 from .floor import bayes_floor as bayes_floor
+from .information import effective_length as effective_length
+from .information import graph_signals as graph_signals
+from .information import modified_information as modified_information
 from .laws import Law as Law
 from .laws import exponent as exponent
 from .laws import law as law

@@ -152,6 +152,7 @@ class Autodiff:
         room = _CHUNK_ENTRIES.get(jax.default_backend(), _ACCELERATOR_ENTRIES)
         self.most, self._entries = max(1, max(room, shared) // each), each + shared
         self.seconds = costs.autodiff(each + shared / max(1, max(_CHUNK_ENTRIES["cpu"], shared) // each))
+        self.seconds += self.every_position * costs.every_position(task.problem.states, int(task.problem.length))
 
     def chunks(self, sample: Sample) -> Iterator[tuple[int, np.ndarray, Floats]]:
         """Each chunk's block, tokens and targets. All have one shape, so that they share compiled code."""

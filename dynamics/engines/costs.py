@@ -67,6 +67,11 @@ def outer_product(size: int) -> float:
     return 5e-11 * size**2
 
 
+def every_position(states: int, length: int) -> float:
+    """What it adds to score the positions before the last."""
+    return 7e-8 * states * length
+
+
 def convolution(states: int, length: int, window: int) -> float:
     """The loss and gradient of the paper's model on one prefix, with every query."""
     per_entry = 1.2e-8 + (1.5e-9 * window if window < 8 else 1.8e-9 * math.log2(length + window))
