@@ -1,4 +1,4 @@
-"""kl against T on log axes, with the bound, the predicted rate and the controls."""
+"""kl against T on log axes, with the bound, the predicted rate and the controls, which are also shown enlarged."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ def _predicted_rate(axes: Axes, data: Data, lengths: np.ndarray) -> list[Line2D]
 
 
 def draw(data: Data) -> Figure:
-    figure, axes = style.canvas(height=3.3)
+    figure, (enlarged, axes) = style.canvas(2, height=4.1, sharex=True, height_ratios=(1, 2.8))
     lengths, applies = np.array(data["lengths"], dtype=float), data["bound"] is not None
 
     def label(name: str, verdict: str) -> str:
@@ -38,7 +38,10 @@ def draw(data: Data) -> Figure:
         turns = (index, len(data["controls"]))
         look = {"marker": style.MARKERS[index + 1], "markerfacecolor": "none", "markersize": 4, "markevery": turns}
         look |= {"linestyle": _DASHES[index % len(_DASHES)], "linewidth": 0.7 + 0.3 * index, "errorevery": turns}
+        look["color"] = style.COLOURS[index + 1]
         handles.append(axes.errorbar(lengths, kl, 2 * np.array(error), label=label(*control), **look))
+        enlarged.errorbar(lengths, kl, 2 * np.array(error), **look)
+    enlarged.set_ylabel("controls' kl")
     if applies:
         handles += axes.plot(
             lengths, data["bound"], "k--", label=f"C·log(T+1)/(T+1)$^{{{data['c'] * data['gamma']:.3g}}}$"
@@ -48,7 +51,7 @@ def draw(data: Data) -> Figure:
     handles += _predicted_rate(axes, data, lengths)
     sizes = f"S = {data['states']}, " + (f"order {data['order']}, " if data["order"] > 1 else "")
     shape = f", α = {data['alpha']:g}" if data["prior"] == "dirichlet" else ""
-    axes.set_title(sizes + (f"γ = {data['gamma']:.3g}" if applies else f"{data['prior']} prior{shape}"))
+    enlarged.set_title(sizes + (f"γ = {data['gamma']:.3g}" if applies else f"{data['prior']} prior{shape}"))
     axes.set(xscale="log", yscale="log", xlabel="length T", ylabel="kl (bars: ±2 s.e.)")
     figure.legend(handles=handles, loc="outside lower center", ncols=2, columnspacing=1.0)
     return figure

@@ -27,6 +27,11 @@ def check_assumptions(prior: priors.Prior) -> Assumptions:
 
     Returns:
         The largest γ that it meets, and a sentence for each assumption that fails.
+
+    Example:
+        >>> import dynamics, theory
+        >>> theory.check_assumptions(dynamics.FinitePrior([[0.9, 0.1], [0.2, 0.8]]))
+        Assumptions(gamma=None, failures=('constant mean: the mean kernel is 0.4 from 1/S',))
     """
     failures = [] if prior.order == 1 else [f"first order: the prior has order {prior.order}"]
     gamma = None

@@ -34,6 +34,11 @@ def conditional_kgram(tokens: ArrayLike, states: int, order: int) -> Floats:
 
     Returns:
         The estimate after each prefix, (..., n, S). Rows are NaN where the context is new.
+
+    Example:
+        >>> import theory
+        >>> theory.conditional_kgram([0, 1, 0, 0, 1, 0], states=2, order=1)[-1].round(2).tolist()
+        [0.33, 0.67]
     """
     counts = follower_counts(tokens, states, checks.integer("order", order, 1))
     totals = counts.sum(axis=-1, keepdims=True)

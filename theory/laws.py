@@ -30,9 +30,12 @@ class Exponent(NamedTuple):
 
 
 class Law(NamedTuple):
-    """kl ≈ (slope·log T + constant)/T^exponent. `log` says whether there is a slope; `str` gives the formula.
+    """kl ≈ (slope·log T + constant)/T^exponent. `str` of it is that formula.
 
-    `low` and `high` bound a 95% interval for the exponent.
+    Attributes:
+        exponent: r, with a 95% interval from `low` to `high`.
+        log: whether kl has a factor log T. If not, `slope` is 0.
+        slope: A, and `constant` B or K.
     """
 
     exponent: float
@@ -138,6 +141,13 @@ def law(lengths: ArrayLike, kl: ArrayLike, stderr: ArrayLike = 0.0) -> Law:
 
     Returns:
         The chosen law. A pure power is fitted to the longer half alone. The numbers are NaN if a kl is 0.
+
+    Example:
+        >>> import numpy as np, theory
+        >>> lengths = 2.0 ** np.arange(4, 21)
+        >>> fit = theory.law(lengths, (0.75 * np.log(lengths) - 0.8) / lengths)
+        >>> fit.log, round(fit.exponent, 3), round(fit.slope, 2)
+        (True, 1.0, 0.75)
     """
     every = checked_losses(lengths, kl, stderr)
     losses = _long(every)

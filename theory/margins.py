@@ -28,6 +28,11 @@ def margin(weights: ArrayLike, states: int) -> float:
 
     Returns:
         The margin. Layer 2's leak decays like exp(-a·margin).
+
+    Example:
+        >>> import theory
+        >>> round(theory.margin([0.634, 0.366], states=2), 3), round(theory.margin([0.75, 0.25], states=2), 3)
+        (0.134, 0.051)
     """
     return float(_margins(checks.finite_array("weights", weights).reshape(1, -1), states)[0])
 

@@ -52,6 +52,12 @@ def lag_signals(problem: Problem, lags: int = 8, samples: int | None = None, see
 
     Returns:
         g_0..g_lags and their standard errors, each (lags + 1,).
+
+    Example:
+        >>> import dynamics, theory
+        >>> problem = dynamics.Problem(dynamics.FinitePrior([[0.2, 0.8], [0.8, 0.2]]))
+        >>> theory.lag_signals(problem, lags=2).value.round(3).tolist()
+        [-0.3, 0.18, -0.108]
     """
     lags = checks.integer("lags", lags, 0, MAX_WINDOW)
     value, stderr = summarise(signals.lag_signal_replicates(problem, lags, _samples(problem, samples), seed))
@@ -105,6 +111,12 @@ def sharp_constant(problem: Problem, samples: int | None = None, seed: int = 0) 
 
     Returns:
         K and its standard error. K is infinite if a query can ask for a context that is too rare.
+
+    Example:
+        >>> import dynamics, theory
+        >>> prior = dynamics.FinitePrior([[0.5, 0.5, 0.0], [0.2, 0.3, 0.5], [0.0, 0.4, 0.6]])
+        >>> round(theory.sharp_constant(dynamics.Problem(prior)).value, 3)
+        3.007
     """
     limit, prior = Problem(problem.prior, math.inf, problem.query, problem.start), problem.prior
     if isinstance(prior, DirichletPrior) and problem.query == "uniform" and (prior.states - 1) * prior.alpha <= 1:

@@ -137,6 +137,12 @@ def judge(
 
     Returns:
         The verdict, its reason and the fitted bound.
+
+    Example:
+        >>> import numpy as np, theory
+        >>> lengths = 2.0 ** np.arange(4, 21)
+        >>> [theory.judge(lengths, 3.3 / lengths + floor, gamma=0.3).verdict for floor in (0.0, 0.02)]
+        ['holds', 'violated']
     """
     gamma, c = checks.real("gamma", gamma, above=0), checks.real("c", c, above=0)
     losses = checked_losses(lengths, kl, stderr)

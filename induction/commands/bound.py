@@ -26,22 +26,29 @@ _PASSED = ("c", "query", "start", "eps", "method", "window", "engine", "samples"
 class Settings(problems.ProblemSettings):
     length: Annotated[float, Option(metavar="T", help="The longest length.")] = 2**20
     shortest: Annotated[int, Option(help="No length is shorter than this.")] = 16
-    factor: Annotated[float, Option(help="The ratio of one length to the last.")] = 2
+    factor: Annotated[
+        float | None, Option(help="The ratio of one length to the last.", show_default="2; 4 above order 1")
+    ] = None
+    window: Annotated[int | None, Option(metavar="J", help="Keep lags 0..J.", show_default="all; k at order k")] = None
     c: Annotated[float, Option(help="The c of log(T+1)/(T+1)^(cγ).")] = 1.0
     method: Annotated[problems.Method, Option(help="Gradient descent or its flow.")] = "flow"
     engine: Annotated[str | None, problems.engine_option("Engine of both stages.")] = None
     samples: Annotated[int | None, Option(help="Kernels or sequences behind each kl.")] = None
 
-    def lengths(self) -> list[int]:
+    def ratio(self, order: int) -> float:
+        """`factor`, or its default at this order."""
+        return (2 if order == 1 else 4) if self.factor is None else checks.real("factor", self.factor, above=1)
+
+    def lengths(self, order: int = 1) -> list[int]:
         """The geometric grid that ends at `length`."""
         longest, shortest = checks.integer("length", self.length, 2), checks.integer("shortest", self.shortest, 2)
-        count = 1 + math.floor(math.log(longest / shortest, checks.real("factor", self.factor, above=1)) + 1e-9)
+        count = 1 + math.floor(math.log(longest / shortest, self.ratio(order)) + 1e-9)
         if not 4 <= count <= _MOST_LENGTHS:
             raise ValueError(
                 f"That grid has {max(count, 0)} lengths, and the check takes 4 to {_MOST_LENGTHS}; "
                 "change --length, --shortest or --factor."
             )
-        return sorted({round(longest / self.factor**step) for step in range(count)})
+        return sorted({round(longest / self.ratio(order) ** step) for step in range(count)})
 
 
 def _predicted_law(problem: "dynamics.Problem", check: "theory.BoundCheck") -> dict[str, Any] | None:
@@ -58,13 +65,28 @@ def _predicted_law(problem: "dynamics.Problem", check: "theory.BoundCheck") -> d
     return {"exponent": power, "logs": logs, "coefficients": values, "stderr": errors}
 
 
+def _lag_weights(problem: "dynamics.Problem", check: "theory.BoundCheck") -> dict[str, Any]:
+    """Above order 1, the trained weights on lags 1..k at each length, and their margins."""
+    from dynamics.recipe.evaluation import model_of
+    from theory.margins import MAX_CONTEXTS
+
+    if (order := problem.order) == 1:
+        return {"weights": None, "margin": None}
+    attention = model_of(problem, True).attention
+    weights = [np.pad(attention(params["p"]), (0, order))[1 : order + 1] for params in check.params]
+    margins = [theory.margin(row, problem.states) for row in weights] if problem.contexts <= MAX_CONTEXTS else None
+    return {"weights": weights, "margin": margins}
+
+
 def run(settings: Settings, out: Path, progress: Progress) -> Record:
     return measure(settings, progress, Checkpoints(out, "bound", settings))
 
 
 def measure(settings: Settings, progress: Progress, checkpoints: Checkpoints | None = None) -> Record:
     """The command's record. Without `checkpoints` it writes nothing."""
-    lengths, problem = settings.lengths(), settings.make_problem()
+    settings.lengths(settings.order or 1)  # refuses a bad grid before any heavy import
+    problem = settings.make_problem()
+    lengths = settings.lengths(problem.order)
     passed = {name: getattr(settings, name) for name in _PASSED}
     check = theory.check_bound(problem.prior, lengths, progress=progress, checkpoints=checkpoints, **passed)
     trained, judgement, gamma = check.trained, check.trained.judgement, check.assumptions.gamma
@@ -85,19 +107,22 @@ def measure(settings: Settings, progress: Progress, checkpoints: Checkpoints | N
         "sharp_constant_stderr": constant_error,
         "length_times_kl": lengths[-1] * trained.kl[-1],
         "controls": {name: series.verdict for name, series in check.controls.items()},
+        "last_control_kl": {name: series.kl[-1] for name, series in check.controls.items()},
         "lengths": lengths,
         "kl": trained.kl,
         "kl_stderr": trained.stderr,
         "excess": check.excess,
         "bound": judgement and judgement.bound,
         "a": check.a,
+        **_lag_weights(problem, check),
         "outcomes": check.outcomes,
         "learnt": check.learnt,
         "converged": check.outcomes.count("converged"),
     }
     controls = np.array([(series.kl, series.stderr) for series in check.controls.values()])
     arrays = {"control_kl": controls[:, 0], "control_stderr": controls[:, 1], **problems.kernel_arrays(problem.prior)}
-    return Record("bound", {**settings.resolved(problem), "eps": settings.eps}, summary, arrays, ("bound",))
+    resolved = {**settings.resolved(problem), "eps": settings.eps, "factor": settings.ratio(problem.order)}
+    return Record("bound", resolved, summary, arrays, ("bound",))
 
 
 def report(record: Record) -> Iterator[object]:
@@ -110,6 +135,7 @@ def report(record: Record) -> Iterator[object]:
         **({"C·B(T)": summary["bound"]} if applies else {}),
         "T·kl": kl * summary["lengths"],
         "a": summary["a"],
+        **({"margin": summary["margin"]} if summary["margin"] else {}),
         "outcome": summary["outcomes"],
     }
     yield problems.describe(record.settings)
@@ -128,6 +154,9 @@ def report(record: Record) -> Iterator[object]:
     sharp = terminal.with_error(constant, summary["sharp_constant_stderr"]) if math.isfinite(constant) else "not finite"
     yield f"T·kl at the longest length: {summary['length_times_kl']:.4f}; the sharp constant K is {sharp}"
     if not applies:
+        yield "kl of the controls there: " + ", ".join(
+            f"{name} {kl:.3g}" for name, kl in summary["last_control_kl"].items()
+        )
         yield "Theorem 4 does not cover this prior, so there is no verdict. These assumptions fail:"
         yield from (f"  - {failure}" for failure in summary["failed_assumptions"])
         return

@@ -58,14 +58,24 @@ def test_the_sharp_constant_is_infinite_where_its_mean_diverges():
 @pytest.mark.parametrize("query", ["uniform", "chain"])
 @pytest.mark.parametrize("start", ["uniform", "stationary"])
 def test_the_bayes_floor_of_a_finite_prior(query, start):
-    kernels, floor = dense.random_kernels(0, 3, 2), 0.0
+    kernels, shares, floor = dense.random_kernels(0, 3, 2), np.array([0.7, 0.05, 0.25]), 0.0
     first = np.array([dense.stationary(kernel) if start == "stationary" else [0.5, 0.5] for kernel in kernels])
     for tokens in itertools.product(range(2), repeat=5):
         steps = [kernels[:, before, after] for before, after in itertools.pairwise(tokens)]
-        weights = first[:, tokens[0]] * np.prod(steps[:-1], axis=0) * (steps[-1] if query == "chain" else 0.5) / 3
+        weights = first[:, tokens[0]] * np.prod(steps[:-1], axis=0) * (steps[-1] if query == "chain" else 0.5) * shares
         rows = kernels[:, tokens[-1]]
         floor += weights @ special.rel_entr(rows, weights @ rows / weights.sum()).sum(axis=1)
-    assert_close(theory.bayes_floor(Problem(FinitePrior(kernels), 4, query, start)), floor)
+    assert_close(theory.bayes_floor(Problem(FinitePrior(kernels, shares), 4, query, start)), floor)
+
+
+@pytest.mark.parametrize("query", ["uniform", "chain"])
+def test_a_weighted_priors_constants_are_the_weighted_means_of_its_kernels(query):
+    kernels, weights = dense.random_kernels(1, 3, 3), [0.7, 1e-9, 0.3 - 1e-9]
+    for constant in (theory.optimal_loss, theory.sharp_constant, theory.lag_signals):
+        each = [constant(Problem(FinitePrior(kernel), 9, query)).value for kernel in kernels]
+        value, stderr = constant(Problem(FinitePrior(kernels, weights), 9, query))
+        assert_allclose(value, np.tensordot(weights, each, 1), rtol=1e-11, atol=1e-14)
+        assert not np.any(stderr)
 
 
 def test_the_bayes_floor_of_dirichlet_rows():

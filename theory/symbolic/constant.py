@@ -45,11 +45,12 @@ def _draw_moment(order: int) -> Expr:
 def sharp_constant(query: str = "uniform", start: str = "uniform") -> Derivation:
     """The limit K of T·kl with all the weight on lag 1 and a large a, for one aperiodic kernel and any S.
 
-    Its results are `prediction` (f(t) as a → ∞), `K`, and for positive kernels `kl` (to leading order in 1/T),
-    `K_positive`, and `K_dirichlet`, the mean over Dirichlet(α) rows for S = 2. ε is 1/(T+1) unless both are given.
-
     Args:
         query, start: the laws of x_T and x_0.
+
+    Returns:
+        The results `prediction` (f(t) as a → ∞) and `K`; and for positive kernels `kl` (to leading order in 1/T),
+        `K_positive`, and `K_dirichlet`, the mean over Dirichlet(α) rows for S = 2. ε is 1/(T+1) unless both are given.
     """
     law = query_law(query)
     counts = Equations((name, _over_positions(summand)) for name, summand in _COUNTED.pairs.values())

@@ -35,9 +35,13 @@ def _layer2_slopes() -> Equations:
 
 
 def sequence_gradients(norm: bool = False, score: Expr | None = None) -> Derivation:
-    """The exact gradient of the loss ℓ of one sequence. Its results are `loss`, `grad_a` and `grad_p` (at lag j).
+    """The exact gradient of the loss ℓ of one sequence, for any S and T.
 
-    `norm` and `score` are those of `reduced_model`.
+    Args:
+        norm, score: as for `reduced_model`.
+
+    Returns:
+        The results `loss`, `grad_a` and `grad_p` (at lag j).
     """
     model = reduced_model(norm, score).definitions
     first, second = layer1_slopes(norm, score), _layer2_slopes()

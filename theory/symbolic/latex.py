@@ -115,7 +115,14 @@ def _step(step: Step) -> str:
 
 
 def as_latex(*derivations: Derivation) -> str:
-    """`derivations` as a whole document for pdflatex, in ASCII. Titles and notes are printed as plain text."""
+    """A whole document for pdflatex, in ASCII. Titles and notes are printed as plain text.
+
+    Args:
+        *derivations: one for each section.
+
+    Returns:
+        The document's source.
+    """
     blocks = [_PREAMBLE]
     for derivation in derivations:
         blocks += [rf"\section{{{_escape(derivation.title)}}}", *map(_step, derivation.steps)]

@@ -24,11 +24,18 @@ def _prior_mean(expr: Expr) -> Expr:
 def log_coefficient(start: str = "uniform") -> Derivation:
     """A = lim T·kl/log T for S = 2, Dirichlet(1) rows and the uniform query, with all the weight on lag 1.
 
-    Its results are `floor`, the part that the Bayes predictor pays too; `unseen`, the price of smoothing by
-    ε = T^-β alone; and their sum `A`. β must be above 1/2, and is 1 unless it is given.
-
     Args:
         start: the law of x_0.
+
+    Returns:
+        The results `floor`, the part that the Bayes predictor pays too; `unseen`, the price of smoothing by ε = T^-β
+        alone; and their sum `A`. β must be above 1/2, and is 1 unless it is given.
+
+    Example:
+        >>> from theory import symbolic
+        >>> derived = symbolic.log_coefficient()
+        >>> derived.evaluate("A"), derived["floor"]
+        (3/4, 1/4)
     """
     enter, leave = SWITCHES
     unroll = Equations().unroller(bind({"pi": TWO_STATES}))

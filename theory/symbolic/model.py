@@ -48,11 +48,14 @@ def _own_score(score: Expr, norm: bool) -> Expr:
 
 
 def reduced_model(norm: bool = False, score: Expr | None = None) -> Derivation:
-    """The model's definition, for any S and T. Its results are `attention`, `score`, `prediction` and `loss`.
+    """The model's definition, for any S and T.
 
     Args:
         norm: whether the score is divided by ‖v_n‖₂, as in stage 2.
         score: your own z_n instead, as an expression in `v[n, x[T]]` and `rho[n]`.
+
+    Returns:
+        The results `attention`, `score`, `prediction` and `loss`.
     """
     built_in = _NORMED_SCORE if norm else _PLAIN_SCORE
     steps = _steps(built_in if score is None else _own_score(score, norm))

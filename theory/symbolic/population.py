@@ -120,7 +120,7 @@ def population_loss(
     weights: Any = None,
     eps: Any = None,
 ) -> Derivation:
-    """The exact loss L as a function of p and a. Its results are `loss`, `grad_a` and the family `grad_p`.
+    """The exact loss L as a function of p and a.
 
     Args:
         states, length: S and T, with S^(T+1) at most `arguments.MAX_SEQUENCES`.
@@ -130,6 +130,9 @@ def population_loss(
         alpha: the concentration of the Dirichlet rows, a simple fraction or a symbol.
         kernels: a list of kernels to use instead, and `weights` their relative chances. Both may hold symbols.
         eps: the smoothing ε, a number or a symbol; 1/(T+1) by default.
+
+    Returns:
+        The results `loss` and `grad_a`, and the family `grad_p` of J+1 expressions.
     """
     states, length, window = arguments.population(states, length, window)
     smoothing = eps if isinstance(eps, Symbol) else Rational(arguments.eps(eps, length))

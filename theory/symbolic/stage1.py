@@ -55,8 +55,12 @@ def _share_and_signal(slope: Expr) -> tuple[Expr, Expr]:
 def stage1_flow(query: str = "uniform") -> Derivation:
     """The first order in a of the loss without the norm, for one kernel and any S.
 
-    Its results are `signal` (g_j, an exact definition) and, to leading order in a and 1/T, `grad_a` and `flow`
-    (dp_j/dτ = -∂L/∂p_j).
+    Args:
+        query: the law of x_T, "uniform" or "chain".
+
+    Returns:
+        The results `signal` (g_j, an exact definition) and, to leading order in a and 1/T, `grad_a` and `flow`
+        (dp_j/dτ = -∂L/∂p_j).
     """
     law, exact = query_law(query), sequence_gradients()
     model = exact.definitions

@@ -48,8 +48,12 @@ def _leading_divergence(predicted: Expr) -> tuple[int, Expr]:
 def stage2_flow(query: str = "uniform") -> Derivation:
     """Stage 2 at T = ∞ with all the weight on lag 1, for one kernel and any S.
 
-    Its exact results are `prediction` (f(t) for the query s), `loss`, `flow` (da/dτ = -∂L/∂a) and `C`. At large a,
-    `kl` is the divergence; at large flow time τ, `a_of_time` and `kl_of_time` follow.
+    Args:
+        query: the law of x_T, "uniform" or "chain".
+
+    Returns:
+        The exact results `prediction` (f(t) for the query s), `loss`, `flow` (da/dτ = -∂L/∂a) and `C`. At large a,
+        `kl` is the divergence; at large flow time τ, `a_of_time` and `kl_of_time` follow.
     """
     law = query_law(query)
     explicit = hard_attention.prediction(lambda summand: pair_mean(summand, m, Integer(1)))

@@ -85,5 +85,12 @@ def _section(derivation: Derivation) -> str:
 
 
 def as_text(*derivations: Derivation) -> str:
-    """`derivations` as readable text. An approximation is written with ≈."""
+    """Derivations as readable text. An approximation is written with ≈.
+
+    Args:
+        *derivations: one for each section.
+
+    Returns:
+        The text.
+    """
     return "\n\n\n".join(map(_section, derivations))

@@ -30,8 +30,19 @@ def _per_kernel(query: str) -> tuple[Expr, Expr]:
 def two_state_signals(lags: int = 5, alpha: Any = 1, query: str = "uniform") -> Derivation:
     """The exact signals g_0..g_lags for S = 2 and Dirichlet(α) rows.
 
-    Its results are `signal`, g_j of one kernel, and the family `g` of prior means. Those are rational for the uniform
-    query. For the chain query, which needs a whole α, they are rational combinations of 1 and log 2.
+    Args:
+        lags: the last lag.
+        alpha: the concentration, a simple fraction or a symbol. The chain's query needs a whole number.
+        query: the law of x_T, "uniform" or "chain".
+
+    Returns:
+        The results `signal`, g_j of one kernel, and the family `g` of lags + 1 prior means. Those are rational for the
+        uniform query, and rational combinations of 1 and log 2 for the chain's.
+
+    Example:
+        >>> from theory import symbolic
+        >>> symbolic.two_state_signals(lags=3)["g"]
+        (0, 1/12, 0, 1/30)
     """
     lags, fraction, query = arguments.signals(lags, alpha, query)
     second, signal = _per_kernel(query)
