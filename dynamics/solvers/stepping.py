@@ -74,9 +74,9 @@ class Stepping:
         self.name = (stage.optimizer or "sgd") if isinstance(stage.optimizer, str | None) else "optax"
         self.optimizer, self.rate, self.steps = stage.optimizer, None, stage.steps or 0
         if self.name != "optax":
-            self.rate, self.steps = tuning.settings(self.name, stage, self._surveys, seconds)
-            annealed = bool(self.batches or "adam" in self.name) and stage.step_size is stage.time is None
-            self.optimizer = tuning.optimizer(self.name, self.rate, self.steps, annealed)
+            choice = tuning.choose(self.name, stage, self._surveys, seconds)
+            self.optimizer = tuning.optimizer(self.name, choice, noisy=bool(self.batches))
+            self.rate, self.steps = choice.rate, choice.steps
         timed = self.name == "sgd" and (stage.step_size or stage.time)
         self.tick = self.rate if timed and self.rate else 1.0
 

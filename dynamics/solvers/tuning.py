@@ -17,6 +17,7 @@ _STRIDE, _LONGEST_STRIDE, _SCATTER = 0.01, 0.1, 0.06
 """As shares of the way: Adam's step, by default and at most; and how far noise may carry a parameter."""
 _SPARE, _ANNEALED = 3.0, 0.5
 _FEWEST_STEPS, _STOPS = 400, 16
+_OPTAX_EPS = 1e-8
 
 
 class Survey(NamedTuple):
@@ -27,7 +28,9 @@ class Survey(NamedTuple):
         way: the farthest that a parameter goes.
         scatter: the variance by which noise may move a parameter without harm.
         diffusion: the variance by which the batches' noise moves a parameter on the way, for a step size of 1.
-        strides: the rate times the steps that Adam needs, and `noisy_strides` what noise alone would make of that.
+        slope: the largest entry of the gradient where that is least: on the plateau, or at the end if there is none.
+        strides: the rate times the steps that Adam needs, with no ε.
+        noisy_strides: what noise alone would make of that.
     """
 
     time: float
@@ -35,6 +38,7 @@ class Survey(NamedTuple):
     way: float
     scatter: float
     diffusion: float
+    slope: float
     strides: float
     noisy_strides: float
 
@@ -56,58 +60,77 @@ def survey(
     noise, way = np.sqrt(spreads[1:] * spreads[:-1]), abs(points[stops] - points[0]).max()
     strides = np.hypot(np.diff(points[stops], axis=0), spans * noise).max(axis=1, initial=0.0).sum()
     scatter = max((_SCATTER * way) ** 2, 2 * slack / curvature)
-    totals = (spans * noise**2).sum(axis=0).max(), strides, (spans * noise).max(axis=1, initial=0.0).sum()
+    speeds = (abs(np.diff(points[stops], axis=0)) / spans).max(axis=1, initial=0.0) if len(spans) else np.ones(1)
+    slope = speeds[: speeds.argmax() or None].min()
+    totals = (spans * noise**2).sum(axis=0).max(), slope, strides, (spans * noise).max(axis=1, initial=0.0).sum()
     return Survey(times[stops[-1]], curvature, max(way, math.sqrt(scatter)), scatter, *totals)
 
 
-def _rates(name: str, seen: Survey) -> tuple[float, float, float]:
+class Choice(NamedTuple):
+    """A named optimiser's settings. `eps`, for Adam, is None if the user set the rate: the rest is then Optax's."""
+
+    rate: float
+    steps: int
+    eps: float | None = None
+
+
+def _rates(name: str, seen: Survey, eps: float) -> tuple[float, float, float]:
     """The default rate; the largest that is safe without noise; and the rate times the steps that the way takes."""
     if name in _STABLE:
         scale, stable = 1 - MOMENTUM * (name == "momentum"), _STABLE[name] / seen.curvature
         return scale * min(stable, seen.scatter / (seen.diffusion or 1e-300)), scale * stable, scale * seen.time
     quiet = seen.scatter / (seen.noisy_strides or 1e-300)
-    return min(_STRIDE * seen.way, quiet), _LONGEST_STRIDE * seen.way, seen.strides
+    return min(_STRIDE * seen.way, quiet), _LONGEST_STRIDE * seen.way, seen.strides + eps * seen.time
 
 
-def settings(name: str, stage: Stage, surveys: Callable[[], list[Survey]], seconds: float) -> tuple[float, int]:
-    """The rate and the steps. What `stage` leaves open comes from `surveys`: of the whole way, and of most of it.
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
 
-    Args:
-        seconds: a rough cost of one step.
+
+def choose(name: str, stage: Stage, surveys: Callable[[], list[Survey]], seconds: float) -> Choice:
+    """What `stage` leaves open comes from `surveys`: of the whole way, and of most of it. A step takes `seconds`.
+
+    Adam's ε is the plateau's slope. With a smaller one it moves every parameter at full speed, however little that
+    gains: in the paper's model lag T, which only the last position sees, then outgrows lag 1.
     """
-    rate, steps = stage.step_size, stage.steps
-    if stage.duration is not None and (rate, steps) != (None, None):
-        rate = rate or (stage.duration / steps if steps else 1.0)
-        return rate, math.ceil(stage.duration / rate * (1 - 1e-12)) if steps is None else steps
-    if stage.duration == 0:
-        return 1.0, 0
-    default, largest, needed = _rates(name, (both := surveys())[0])
+    rate, steps, time = stage.step_size, stage.steps, stage.duration
+    if time == 0:
+        return Choice(rate or 1.0, 0)
+    if time is not None and (rate or steps):
+        rate = rate or time / (steps or 1)
+        return Choice(rate, steps or math.ceil(time / rate * (1 - 1e-12)))
+    whole, most = surveys()
+    eps = _OPTAX_EPS if rate else whole.slope
+    default, largest, needed = _rates(name, whole, eps)
+    if time is not None:
+        return Choice(time / (steps := math.ceil(time / default)), steps)
     if steps is not None:
-        return float(f"{np.clip(_SPARE * needed / steps, default, largest):.2g}"), steps
-    if stage.duration is not None:
-        return stage.duration / (steps := math.ceil(stage.duration / default)), steps
-    steps = max(_FEWEST_STEPS, _SPARE * needed / (rate or default))
-    if steps * seconds > costs.DEFAULT_DESCENT:  # the slow tail is cut short
-        default, _, needed = _rates(name, both[1])
-        steps = min(steps, max(costs.DEFAULT_DESCENT / seconds, _SPARE * needed / (rate or default)))
-    if steps * seconds > costs.LONGEST_DESCENT:
+        return Choice(_rounded(np.clip(_SPARE * needed / steps, default, largest)), steps, eps)
+    count = max(_FEWEST_STEPS, _SPARE * needed / (rate or default))
+    if count * seconds > costs.DEFAULT_DESCENT:  # the slow tail is cut short
+        default, _, needed = _rates(name, most, eps)
+        count = min(count, max(costs.DEFAULT_DESCENT / seconds, _SPARE * needed / (rate or default)))
+    if count * seconds > costs.LONGEST_DESCENT:
         raise ValueError(
-            f"{name} would need {steps:,.0f} steps here; give the steps yourself, or use "
+            f"{name} would need {count:,.0f} steps here; give the steps yourself, or use "
             f"{'adam' if name in _STABLE else 'a larger step size'}, a shorter length or the flow."
         )
-    return rate or float(f"{default:.2g}"), math.ceil(float(f"{steps:.2g}"))
+    return Choice(rate or _rounded(default), math.ceil(_rounded(count)), None if rate else eps)
 
 
-def optimizer(name: str, rate: float, steps: int, annealed: bool) -> Any:
-    """The Optax optimiser with this name. If `annealed`, its rate falls to 0 over the last half of the steps.
+def optimizer(name: str, choice: Choice, noisy: bool) -> Any:
+    """The Optax optimiser with this name.
 
-    Adam's ε is negligible and its memory a twentieth of the run, for on a plateau gradients are far below 1e-8 and
-    they later change by many orders of magnitude.
+    A default rate falls to 0 over the last half of the steps, unless it would come to rest anyway. A default Adam
+    remembers a twentieth of the run, over which gradients change by many orders of magnitude.
     """
     import optax
 
+    rate, steps, eps = choice
     last = max(1, int(_ANNEALED * steps))
-    schedule = optax.linear_schedule(rate, 0.0, last, max(steps - last, 0)) if annealed else rate
+    falling = optax.linear_schedule(rate, 0.0, last, max(steps - last, 0))
     if name in _STABLE:
-        return optax.sgd(schedule, MOMENTUM if name == "momentum" else None)
-    return getattr(optax, name)(schedule, b2=float(np.clip(1 - 20 / max(steps, 1), 0.9, 0.999)), eps=1e-20)
+        return optax.sgd(falling if noisy and eps else rate, MOMENTUM if name == "momentum" else None)
+    if eps is None:
+        return getattr(optax, name)(rate)
+    return getattr(optax, name)(falling, b2=float(np.clip(1 - 20 / steps, 0.9, 0.999)), eps=eps)
