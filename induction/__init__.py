@@ -1,6 +1,8 @@
 """Running things: the command line, stored runs, sweeps, training jobs and benchmarks."""
 
+from induction.checkpoints import Checkpoints
 from induction.kernel_files import read_kernels
-from induction.store import Record, load
+from induction.runs import load, save
+from induction.store import Record
 
-__all__ = ["Record", "load", "read_kernels"]
+__all__ = ["Checkpoints", "Record", "load", "read_kernels", "save"]

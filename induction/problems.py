@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from typer import Option
 
 import dynamics
@@ -92,10 +91,9 @@ class ProblemSettings:
 
 def kernel_arrays(prior: "dynamics.Prior") -> dict[str, Any]:
     """A finite prior's kernels, weights and labels, so that a stored run does not depend on their file."""
-    if not isinstance(prior, dynamics.FinitePrior):
-        return {}
-    labels = {"prior_labels": np.array(prior.labels)} if prior.labels else {}
-    return {"prior_kernels": prior.kernels, "prior_weights": prior.weights, **labels}
+    from dynamics.solvers import describing
+
+    return describing.kernel_arrays(prior)
 
 
 def parse_scalars(text: str) -> list[float]:

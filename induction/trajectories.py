@@ -6,18 +6,26 @@ import numpy as np
 
 import dynamics
 
-STORED_LAGS = 16
-_POINTS, _SAMPLES, _SECONDS = 7, 2048, 0.4
+_FIRST_LAGS = 16
+_POINTS, _SAMPLES, _SECONDS = 8, 2**14, 0.4
 
 
-def history_arrays(run: "dynamics.Run", prefix: str = "history") -> dict[str, Any]:
-    """The history's fields as `prefix_field`, with p and the attention cut to the first lags."""
-    fields = run.history.columns.items()
-    return {f"{prefix}_{name}": value[:, :STORED_LAGS] if value.ndim == 2 else value for name, value in fields}
+def history_arrays(history: "dynamics.Run | dynamics.History", prefix: str) -> dict[str, Any]:
+    """A history's columns as `prefix_column`, with p and the attention cut to the first lags."""
+    columns = (history.history if isinstance(history, dynamics.Run) else history).named(f"{prefix}_")
+    return {name: column[:, :_FIRST_LAGS] if column.ndim == 2 else column for name, column in columns.items()}
 
 
-def monte_carlo_points(problem: "dynamics.Problem", run: Any, seed: int) -> np.ndarray:
-    """Independent estimates along the stages that ran on a closed form: rows of (stage, time, kl, stderr).
+def _telling(history: "dynamics.History", count: int) -> np.ndarray:
+    """Points that are evenly spread over the fall of kl, on the logarithmic scale that it is drawn on."""
+    moved = np.flatnonzero(history.time > 0)
+    fall = -np.minimum.accumulate(np.log(np.maximum(history.kl[moved], 1e-300)))
+    shares = np.linspace(0.995, 0.02, count)
+    return np.unique(moved[np.searchsorted(fall, fall[0] + shares * (fall[-1] - fall[0])).clip(max=len(fall) - 1)])
+
+
+def monte_carlo_points(run: Any) -> np.ndarray:
+    """Independent estimates along the stages that a closed form judged: rows of (stage, time, kl, stderr).
 
     Long sequences get fewer samples and points. A stage gets none where its whole p was not kept.
     """
@@ -26,22 +34,17 @@ def monte_carlo_points(problem: "dynamics.Problem", run: Any, seed: int) -> np.n
     rows = []
     for number, plan in enumerate(run.stages, start=1):
         history = run.history.of_stage(number)
-        moving = np.flatnonzero(history.time > 0)
         whole = plan.moves == "a" or history.p.shape[1] == len(run.p)
-        if plan.engine == "monte-carlo" or not whole or not moving.size:
+        if plan.engine == "monte-carlo" or not whole or not plan.time:
             continue
-        objective = dynamics.Objective(problem, model_of(problem, plan.norm), "monte-carlo", 64)
+        objective = dynamics.Objective(run.problem, model_of(run.problem, plan.norm), "monte-carlo", 64)
         try:
             engine = objective.surface(*objective.vector(run.params)).engine
         except dynamics.OutOfReach:
             continue
         samples = int(np.clip(64 * _SECONDS / (_POINTS * engine.seconds), 64, _SAMPLES))
-        logs = np.log(history.time[moving])
-        marks = np.linspace(logs[-1], logs[0], min(_POINTS, int(8 * _SECONDS / engine.seconds)))
-        for index in np.unique(moving[np.searchsorted(logs, marks).clip(max=len(logs) - 1)]):
-            p = run.p if plan.moves == "a" else history.p[index]
-            estimate = dynamics.gradient(
-                problem, p, float(history.a[index]), plan.norm, "monte-carlo", samples, seed + index
-            )
+        for index in _telling(history, min(_POINTS, int(8 * _SECONDS / engine.seconds))):
+            params = {"p": run.p if plan.moves == "a" else history.p[index], "a": float(history.a[index])}
+            estimate = objective.using(samples=samples, seed=run.seed + index).estimate(params)
             rows.append((number, history.time[index], estimate.kl, estimate.stderr.kl))
     return np.array(rows).reshape(-1, 4)

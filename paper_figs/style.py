@@ -14,6 +14,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 COLUMN, PAGE = 3.4, 7.0
 """Widths of one column and of a two-column page, in inches."""
 
+_FONTS: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 _SETTINGS: dict[str, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
@@ -26,8 +27,7 @@ _SETTINGS: dict[str, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 3,
-    "pdf.fonttype": 42,
-    "ps.fonttype": 42,
+    **_FONTS,
     "savefig.dpi": 200,
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
@@ -39,9 +39,18 @@ def context() -> AbstractContextManager[None]:
     return matplotlib.style.context(["default", _SETTINGS])
 
 
+class _TrueType(Figure):
+    """A figure that embeds TrueType fonts whoever saves it."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+        shared = hasattr(fname, "get_pagecount")  # `PdfPages` embeds its fonts later, by the settings of that time
+        with matplotlib.rc_context({} if shared else _FONTS):
+            super().savefig(fname, **options)
+
+
 def canvas(
     rows: int = 1, columns: int = 1, width: float = COLUMN, height: float = 2.6, **options: Any
 ) -> tuple[Figure, Any]:
     """A figure of the given size in inches and its axes. `options` go to `Figure.subplots`."""
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = _TrueType(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from dynamics._support.arrays import Floats
 from dynamics._support.layout import Params
+from dynamics._support.packing import Arrays
 from dynamics._support.progress import Progress, silent
 from dynamics.data.problem import Problem
 from dynamics.models import ekbote
@@ -50,6 +51,14 @@ class ReducedRun(Run):
     dropped: float
     half_time: float
     norm = True
+    _KIND = "solve"
+
+    def _summary(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("a", "half_time", "norm", "dropped")}
+        return own | super()._summary() | {"attention": self.attention.tolist()}
+
+    def _params_arrays(self) -> Arrays:
+        return {"p": self.p}
 
     @property
     def p(self) -> Floats:
@@ -64,7 +73,7 @@ class ReducedRun(Run):
     @property
     def attention(self) -> Floats:
         """softmax(p), by lag."""
-        return model_of(self.problem, self.norm).attention(self.p)
+        return ekbote.Ekbote(self.settings["states"], self.norm, self.settings["order"]).attention(self.p)
 
     def predict(self, tokens: ArrayLike) -> Floats:
         return inspection.predict(self.problem, self.p, self.a, tokens, self.norm)
@@ -232,16 +241,19 @@ def solve_many(
         checkpoints=checkpoints,
     )
     dropped = [cut.dropped for cut in cuts] or [0.0] * len(runs)
-    return Ensemble(
-        tuple(_reduced(run, halves[run.seed].time, cut, endless) for run, cut in zip(runs, dropped, strict=True))
+    asked = {"window": len(params["p"]) - 1, "joint": len(stages) == 1, "a": params["a"], "samples": samples}
+    reduced = (
+        _reduced(run, halves[run.seed].time, cut, endless, asked) for run, cut in zip(runs, dropped, strict=True)
     )
+    return Ensemble(tuple(reduced), settings=runs.settings | asked)
 
 
-def _reduced(run: Run, half_time: float, dropped: float, endless: bool) -> ReducedRun:
+def _reduced(run: Run, half_time: float, dropped: float, endless: bool, asked: dict[str, Any]) -> ReducedRun:
     """`run` with what the paper's model adds. Its stage 2 `dropped` so much weight."""
     first = run.history.of_stage(1)
     others = run.stderr.others | {"half_time": float(np.interp(half_time, first.time, first.time_stderr))}
     changes: dict[str, Any] = {
+        "settings": run.settings | asked,
         "stderr": replace(run.stderr, others=others),
         "outcome": "stuck" if endless and run.outcome == "converged" and run.kl > 2 * TARGET_KL else run.outcome,
         "stages": tuple(

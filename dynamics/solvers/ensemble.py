@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from dynamics._support import checks
 from dynamics._support.arrays import Floats
+from dynamics._support.packing import Arrays
 from dynamics.solvers.history import History
+from dynamics.solvers.result import Result
 from dynamics.solvers.run import Run
 
 if TYPE_CHECKING:
@@ -35,10 +37,26 @@ def _at(history: History, name: str, times: Floats) -> Floats:
 
 
 @dataclass(frozen=True, repr=False)
-class Ensemble(Generic[Member]):
+class Ensemble(Result, Generic[Member]):
     """The result of `descend_many` or `solve_many`. Index it or loop over it for its `runs`, one for each seed."""
 
     runs: tuple[Member, ...]
+    _KIND = "ensemble"
+
+    def _summary(self) -> dict[str, Any]:
+        kl = dict(zip(Band._fields, np.quantile(self.kl, [0.1, 0.5, 0.9]).tolist(), strict=True))
+        runs = [run.summary | {"seed": run.seed} for run in self.runs]
+        return {"outcomes": self.outcomes, "kl": kl, "stages": runs[0]["stages"], "runs": runs}
+
+    def _arrays(self) -> Arrays:
+        """The history is the median's. Each run's arrays are under `run0_`, `run1_`, ..., but for the kernels."""
+        low, median, high = self.band()
+        arrays = low.named("low_") | median.named("history_") | high.named("high_")
+        for index, run in enumerate(self.runs):
+            arrays |= {
+                name if name.startswith("prior_") else f"run{index}_{name}": array for name, array in run.arrays.items()
+            }
+        return arrays
 
     def __len__(self) -> int:
         return len(self.runs)

@@ -44,6 +44,10 @@ class History:
     def __repr__(self) -> str:
         return f"History({len(self.time)} points of {', '.join(self.columns)})"
 
+    def named(self, prefix: str) -> dict[str, np.ndarray]:
+        """The columns, with `prefix` before each name."""
+        return {prefix + name: column for name, column in self.columns.items()}
+
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each point. An array has a column for each entry: `attention_1`, or `weights_0_2`."""
         import pandas

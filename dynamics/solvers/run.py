@@ -1,6 +1,6 @@
 """What training returns."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -9,10 +9,13 @@ from numpy.typing import ArrayLike
 from dynamics._support import checks
 from dynamics._support.arrays import Floats
 from dynamics._support.layout import Params
+from dynamics._support.packing import Arrays
 from dynamics.data.problem import Problem
 from dynamics.engines.results import Estimate
 from dynamics.objective import Objective
+from dynamics.solvers import describing
 from dynamics.solvers.history import History
+from dynamics.solvers.result import Result
 
 if TYPE_CHECKING:
     import pandas
@@ -72,8 +75,8 @@ class Errors:
 
 
 @dataclass(frozen=True, repr=False)
-class Run:
-    """The result of `descend` or `solve`.
+class Run(Result):
+    """The result of `descend` or `solve`, and what `induction.load` gives back for it. It is also a `Result`.
 
     Attributes:
         params: the trained parameters, as NumPy arrays in the pytree that was given.
@@ -102,6 +105,18 @@ class Run:
     history: History
     objective: Objective
     seed: int
+    _KIND = "descend"
+
+    def _summary(self) -> dict[str, Any]:
+        errors = {name: getattr(self.stderr, name) for name in ("loss", "excess", "kl")}
+        values = {name: getattr(self, name) for name in (*errors, "outcome", "learnt", "engine")}
+        return values | {"stderr": self.stderr.others | errors, "stages": [asdict(plan) for plan in self.stages]}
+
+    def _params_arrays(self) -> Arrays:
+        return describing.params_arrays(self.params)
+
+    def _arrays(self) -> Arrays:
+        return self._params_arrays() | self.history.named("history_") | describing.kernel_arrays(self.problem.prior)
 
     def __repr__(self) -> str:
         learnt = f", {self.learnt}" if self.learnt else ""

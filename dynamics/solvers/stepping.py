@@ -93,7 +93,10 @@ class Stepping:
         def variances(x: Floats) -> Floats:
             return self._variances(field.whole(x))[field.moving] if self.batches else np.zeros(len(x))
 
-        slack, curvature = _SLACK * pilot.worthwhile, max(field.sharpest, 1 / HORIZON)
+        share = (
+            _SLACK if first.last or not self.batches else _SLACK / 3
+        )  # a later stage builds on it, and steps are cheap
+        slack, curvature = share * pilot.worthwhile, max(field.sharpest, 1 / HORIZON)
         return [tuning.survey(pilot.path, curvature, left, variances) for left in (slack, max(slack, _MOST * fall))]
 
     def _variances(self, theta: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """`descend`: follow each stage's path, and judge the result."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,7 @@ from dynamics._support.layout import Layout, Params
 from dynamics._support.progress import Progress, silent
 from dynamics.models.stage import Stage
 from dynamics.objective import Objective
-from dynamics.solvers import verdicts
+from dynamics.solvers import describing, verdicts
 from dynamics.solvers.ensemble import Ensemble
 from dynamics.solvers.history import History
 from dynamics.solvers.journal import Journal, Store
@@ -63,7 +62,7 @@ def _checked_stages(stages: Sequence[Stage] | Stage | None, layout: Layout) -> l
     return listed
 
 
-def _judged(objective: Any, shared: Shared, endings: Sequence[Ending]) -> Run:
+def _judged(objective: Any, shared: Shared, endings: Sequence[Ending], asked: dict[str, Any]) -> Run:
     """The run that these stages make, evaluated on samples that they never saw."""
     trained = shared.layout.tree(endings[-1].theta)
     final = _resolved(objective, trained)
@@ -73,7 +72,8 @@ def _judged(objective: Any, shared: Shared, endings: Sequence[Ending]) -> Run:
     results = estimate.loss, estimate.excess, estimate.kl, errors, *_outcome(final, trained, endings), estimate.engine
     history = History.of([row for ending in endings for row in ending.rows])
     method = next((plan.optimizer for plan in plans if plan.time), shared.method)
-    return Run(trained, *results, method, plans, history, final, shared.seed)
+    settings = describing.objective_settings(final) | asked | {"method": method, "seed": shared.seed}
+    return Run(trained, *results, method, plans, history, final, shared.seed, settings=settings)
 
 
 def _endings(stage: Stage, members: Sequence[Staging]) -> list[Ending]:
@@ -175,7 +175,9 @@ def descend_many(
     method, points = checks.choice("method", method, ("gd", "flow")), checks.integer("points", points, 4, 10_000)
     tolerance = None if tolerance is None else checks.real("tolerance", tolerance, 1e-13, 0.1)
     target = None if target_kl is None else checks.real("target_kl", target_kl, above=0)
-    subject = re.sub(r" at 0x\w+", "", repr((listed, method, seeds, points, tolerance, target)))
+    schedule = [describing.stage_settings(stage) for stage in listed]
+    asked = {"schedule": schedule, "points": points, "tolerance": tolerance, "target_kl": target}
+    subject = repr((asked, method, seeds))
     common = Shared(layout, method, 0, points, tolerance, progress, None, Journal(checkpoints, subject), {})
     runs = [replace(common, seed=seed, watch=watch and partial(watch, seed)) for seed in seeds]
     thetas, by_stage = [theta] * len(runs), []
@@ -190,5 +192,5 @@ def descend_many(
     judged = []
     for index, shared in enumerate(runs):
         progress("evaluating", index / len(runs))
-        judged.append(_judged(objective, shared, [endings[index] for endings in by_stage]))
-    return Ensemble(tuple(judged))
+        judged.append(_judged(objective, shared, [endings[index] for endings in by_stage], asked))
+    return Ensemble(tuple(judged), settings=judged[0].settings | {"seeds": seeds})

@@ -15,6 +15,8 @@ _STABLE = {"sgd": 0.5, "momentum": 1.5}
 """The largest flow time of one step, times the curvature."""
 _STRIDE, _LONGEST_STRIDE, _SCATTER = 0.01, 0.1, 0.06
 """As shares of the way: Adam's step, by default and at most; and how far noise may carry a parameter."""
+_COASTING = 0.5
+"""The share of the way that one step, with all that momentum makes of it, may cover."""
 _SPARE, _ANNEALED = 3.0, 0.5
 _FEWEST_STEPS, _STOPS = 400, 16
 _OPTAX_EPS = 1e-8
@@ -28,6 +30,7 @@ class Survey(NamedTuple):
         way: the farthest that a parameter goes.
         scatter: the variance by which noise may move a parameter without harm.
         diffusion: the variance by which the batches' noise moves a parameter on the way, for a step size of 1.
+        speed: the largest entry of the gradient on the way.
         slope: the largest entry of the gradient where that is least: on the plateau, or at the end if there is none.
         strides: the rate times the steps that Adam needs, with no ε.
         noisy_strides: what noise alone would make of that.
@@ -38,6 +41,7 @@ class Survey(NamedTuple):
     way: float
     scatter: float
     diffusion: float
+    speed: float
     slope: float
     strides: float
     noisy_strides: float
@@ -62,7 +66,13 @@ def survey(
     scatter = max((_SCATTER * way) ** 2, 2 * slack / curvature)
     speeds = (abs(np.diff(points[stops], axis=0)) / spans).max(axis=1, initial=0.0) if len(spans) else np.ones(1)
     slope = speeds[: speeds.argmax() or None].min()
-    totals = (spans * noise**2).sum(axis=0).max(), slope, strides, (spans * noise).max(axis=1, initial=0.0).sum()
+    totals = (
+        (spans * noise**2).sum(axis=0).max(),
+        speeds.max(),
+        slope,
+        strides,
+        (spans * noise).max(axis=1, initial=0.0).sum(),
+    )
     return Survey(times[stops[-1]], curvature, max(way, math.sqrt(scatter)), scatter, *totals)
 
 
@@ -77,7 +87,8 @@ class Choice(NamedTuple):
 def _rates(name: str, seen: Survey, eps: float) -> tuple[float, float, float]:
     """The default rate; the largest that is safe without noise; and the rate times the steps that the way takes."""
     if name in _STABLE:
-        scale, stable = 1 - MOMENTUM * (name == "momentum"), _STABLE[name] / seen.curvature
+        scale = 1 - MOMENTUM * (name == "momentum")
+        stable = min(_STABLE[name] / seen.curvature, _COASTING * scale * seen.way / seen.speed)
         return scale * min(stable, seen.scatter / (seen.diffusion or 1e-300)), scale * stable, scale * seen.time
     quiet = seen.scatter / (seen.noisy_strides or 1e-300)
     return min(_STRIDE * seen.way, quiet), _LONGEST_STRIDE * seen.way, seen.strides + eps * seen.time
@@ -106,6 +117,7 @@ def choose(name: str, stage: Stage, surveys: Callable[[], list[Survey]], seconds
         return Choice(time / (steps := math.ceil(time / default)), steps)
     if steps is not None:
         return Choice(_rounded(np.clip(_SPARE * needed / steps, default, largest)), steps, eps)
+    default = min(default, _SPARE * needed / _FEWEST_STEPS or default)
     count = max(_FEWEST_STEPS, _SPARE * needed / (rate or default))
     if count * seconds > costs.DEFAULT_DESCENT:  # the slow tail is cut short
         default, _, needed = _rates(name, most, eps)
@@ -115,7 +127,7 @@ def choose(name: str, stage: Stage, surveys: Callable[[], list[Survey]], seconds
             f"{name} would need {count:,.0f} steps here; give the steps yourself, or use "
             f"{'adam' if name in _STABLE else 'a larger step size'}, a shorter length or the flow."
         )
-    return Choice(rate or _rounded(default), math.ceil(_rounded(count)), None if rate else eps)
+    return Choice(rate or _rounded(default), round(_rounded(count)), None if rate else eps)
 
 
 def optimizer(name: str, choice: Choice, noisy: bool) -> Any:

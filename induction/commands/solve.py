@@ -1,9 +1,9 @@
 """Train the reduced model in two stages, report the result and plot it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
@@ -11,7 +11,9 @@ from typer import Option
 import dynamics
 from dynamics._support.progress import Progress
 from dynamics.models.ekbote import checked_window
-from induction import problems, terminal, trajectories
+from dynamics.models.stage import Optimizer, Target
+from induction import problems, runs, terminal, trajectories
+from induction.checkpoints import Checkpoints
 from induction.problems import Method, engine_option
 from induction.store import Record
 
@@ -20,7 +22,7 @@ _OUTCOMES = {
     "stuck": "it came to rest without the induction head, with {}",
     "unfinished": "it was still learning when the time or steps ran out, with {}",
 }
-_RESULTS = ("a", "half_time", "loss", "excess", "kl")
+_RESULTS = {"a": "a", "half_time": "time to half weight", "loss": "loss", "excess": "excess", "kl": "kl"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,17 @@ class Settings(problems.ProblemSettings):
     method: Annotated[
         Method | None, Option(help="Gradient descent or its flow.", show_default="gd; flow above order 1")
     ] = None
+    optimizer: Annotated[
+        Optimizer | None, Option(help="An optimiser in place of the method, with a rate that suits the problem.")
+    ] = None
+    batch: Annotated[
+        int | None,
+        Option(min=1, metavar="B", help="Draw B independent sequences a step: SGD.", show_default="the population"),
+    ] = None
+    target: Annotated[
+        Target | None, Option(help="Score a batch against the true row or a sampled token.", show_default="row")
+    ] = None
+    seeds: Annotated[int, Option(min=1, help="Train so many seeds from --seed on, for a median and a band.")] = 1
     joint: Annotated[
         bool | None,
         Option("--joint/--two-stage", help="Train p and a together.", show_default="joint above order 1"),
@@ -39,7 +52,7 @@ class Settings(problems.ProblemSettings):
     ] = None
     a: Annotated[float | None, Option(help="Initial a.", show_default="0.05; 0.1 above order 1")] = None
     engine1: Annotated[str | None, engine_option("Engine of stage 1, or of joint training.")] = None
-    step_size1: Annotated[float | None, Option(help="Its step size, η.")] = None
+    step_size1: Annotated[float | None, Option(help="Its step size η, or its optimiser's rate.")] = None
     steps1: Annotated[int | None, Option(help="Its number of steps.")] = None
     time1: Annotated[float | None, Option(help="Its flow time, η × steps.")] = None
     samples1: Annotated[int | None, Option(help="Its kernels or sequences in each evaluation.")] = None
@@ -59,67 +72,64 @@ class Settings(problems.ProblemSettings):
         return dynamics.Stage(**{name: getattr(self, f"{name}{number}") for name in names})
 
 
+def _solved(settings: Settings, problem: "dynamics.Problem", **options: Any) -> Any:
+    """The run of the paper's model, or the ensemble of its seeds."""
+    window, initial = checked_window(problem, settings.window), problems.parse_scalars(settings.p or "")
+    passed = "method", "joint", "a", "engine", "optimizer", "batch", "target", "target_kl", "samples"
+    options |= {name: getattr(settings, name) for name in passed}
+    options |= {"window": window, "stage1": settings.stage(1), "stage2": settings.stage(2)}
+    options["p"] = np.pad(initial, (0, max(window + 1 - len(initial), 0))) if initial else None
+    if settings.seeds == 1:
+        return dynamics.solve(problem, seed=settings.seed, **options)
+    return dynamics.solve_many(problem, seeds=range(settings.seed, settings.seed + settings.seeds), **options)
+
+
 def run(settings: Settings, out: Path, progress: Progress) -> Record:
     problem = settings.make_problem()
-    window = checked_window(problem, settings.window)
-    initial = problems.parse_scalars(settings.p or "")
-    result = dynamics.solve(
-        problem,
-        settings.method,
-        window=window,
-        joint=settings.joint,
-        p=np.pad(initial, (0, max(window + 1 - len(initial), 0))) if initial else None,
-        a=settings.a,
-        engine=settings.engine,
-        stage1=settings.stage(1),
-        stage2=settings.stage(2),
-        target_kl=settings.target_kl,
-        samples=settings.samples,
-        seed=settings.seed,
-        progress=progress,
-    )
+    result = _solved(settings, problem, progress=progress, checkpoints=Checkpoints(out, "solve", settings))
+    record = runs.record_of(result)
     progress("Monte Carlo points", 0.0)
-    summary = {
-        **{name: getattr(result, name) for name in (*_RESULTS, "outcome", "learnt", "engine", "norm", "dropped")},
-        "stderr": {name: getattr(result.stderr, name) for name in _RESULTS},
-        "stages": [asdict(plan) for plan in result.stages],
-        "attention": result.attention,
-    }
-    arrays = {
-        "p": result.p,
-        "monte_carlo": trajectories.monte_carlo_points(problem, result, settings.seed),
-        **trajectories.history_arrays(result),
-        **problems.kernel_arrays(problem.prior),
-    }
-    used = {"window": window, "method": result.method, "joint": len(result.stages) == 1, "a": result.history.a[0]}
-    return Record("solve", {**settings.resolved(problem), **used}, summary, arrays, ("training",))
+    points = {"monte_carlo": trajectories.monte_carlo_points(result)} if settings.seeds == 1 else {}
+    return replace(record, settings=settings.resolved(problem) | record.settings, arrays=record.arrays | points)
 
 
-def report(record: Record) -> Iterator[object]:
-    summary = record.summary
-    yield problems.describe(record.settings)
-    yield terminal.table(
-        ("stage", "moves", "engine", "flow time", "step size", "steps"),
-        (
-            (
-                number,
-                plan["moves"],
-                plan["engine"] + (" (approximate)" if plan["approximate"] else ""),
-                plan["time"],
-                *(("flow", "") if plan["steps"] is None else (plan["step_size"], plan["steps"])),
-            )
-            for number, plan in enumerate(summary["stages"], start=1)
-        ),
-    )
-    attention = summary["attention"]
+def _stages(plans: list[dict[str, Any]]) -> object:
+    def row(number: int, plan: dict[str, Any]) -> tuple[object, ...]:
+        engine = plan["engine"] + (" (approximate)" if plan["approximate"] else "")
+        gradient = f"batches of {plan['batch']:,}, {plan['target']} targets" if plan["batch"] else engine
+        steps = ("" if plan[name] is None else plan[name] for name in ("step_size", "steps"))
+        return number, plan["moves"], plan["optimizer"], gradient, plan["time"], *steps
+
+    header = "stage", "moves", "by", "gradient", "time", "step size", "steps"
+    return terminal.table(header, (row(number, plan) for number, plan in enumerate(plans, start=1)))
+
+
+def _one(summary: dict[str, Any]) -> Iterator[object]:
+    attention, errors = np.array(summary["attention"]), summary["stderr"]
     heaviest = [lag for lag in np.argsort(attention)[::-1][:6] if attention[lag] >= 0.01 * attention.max()]
     rows = [(f"weight on lag {lag}", f"{attention[lag]:.5f}") for lag in sorted(heaviest)]
+    values = {name: summary[name] for name in _RESULTS if np.isfinite(summary[name])}
+    unknown = [name for name in values if np.isnan(errors.get(name, 0.0))]
     rows += [
-        (name.replace("half_time", "time to half weight"), terminal.with_error(summary[name], error))
-        for name, error in summary["stderr"].items()
-        if np.isfinite(summary[name])
+        (_RESULTS[name], f"{value:.4g}" if name in unknown else terminal.with_error(value, errors.get(name, 0.0)))
+        for name, value in values.items()
     ]
     yield terminal.table(("result", "value"), rows)
     cut = f", with {summary['dropped']:.1e} of the weight cut to fit its window" if summary["dropped"] else ""
-    yield f"Evaluated by {summary['engine']}{cut}."
+    yield f"Evaluated by {summary['engine']}{cut}." + " --seeds gives the spread of what has no error." * bool(unknown)
     yield f"Outcome: {summary['outcome']}; {_OUTCOMES[summary['outcome']].format(summary['learnt'])}."
+
+
+def _many(summary: dict[str, Any]) -> Iterator[object]:
+    columns = {"weight on lag 1": [run["attention"][1:2] or [0.0] for run in summary["runs"]]}
+    columns |= {label: [run[name] for run in summary["runs"]] for name, label in _RESULTS.items()}
+    known = {label: values for label, values in columns.items() if np.isfinite(values).all()}
+    rows = ((label, *np.quantile(values, [0.5, 0.1, 0.9])) for label, values in known.items())
+    yield terminal.table(("result", "median", "10%", "90%"), rows)
+    yield f"Outcomes: {', '.join(f'{count} {outcome}' for outcome, count in summary['outcomes'].items())}."
+
+
+def report(record: Record) -> Iterator[object]:
+    yield problems.describe(record.settings)
+    yield _stages(record.summary["stages"])
+    yield from (_many if record.kind == "ensemble" else _one)(record.summary)

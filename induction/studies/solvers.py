@@ -1,4 +1,4 @@
-"""The default problem by the flow, gradient descent and Monte Carlo SGD, over the same flow times."""
+"""The default problem by the flow, gradient descent and minibatch SGD, over the same flow times."""
 
 from typing import Any
 
@@ -8,19 +8,24 @@ from induction import stock, trajectories
 from induction.store import Record
 
 FIGURES = ("solvers",)
-_LENGTH, _BATCH = 256, 128
-_STEPS = {"stage1": (1500.0, 750), "stage2": (4.0, 750)}
+_LENGTH, _BATCH, _SEEDS = 256, 8, 16
+_STEPS = {"stage1": (1000.0, 750), "stage2": (4.0, 750)}
 """Each stage's step size and steps."""
 
 
 def compute(seed: int, progress: Progress) -> Record:
-    arrays: dict[str, Any] = {}
-    summary = {}
-    for name, engine, samples in (("flow", None, None), ("gd", None, None), ("sgd", "monte-carlo", _BATCH)):
-        first, second = (dynamics.Stage(engine, size, steps, samples=samples) for size, steps in _STEPS.values())
-        method = "flow" if name == "flow" else "gd"
-        run = dynamics.solve(stock.problem(_LENGTH), method, stage1=first, stage2=second, seed=seed, progress=progress)
-        arrays |= trajectories.history_arrays(run, name)
-        summary[name] = {"a": run.a, "kl": run.kl, "kl_stderr": run.stderr.kl}
-    settings = {**stock.SETTINGS, **_STEPS, "length": _LENGTH, "batch": _BATCH, "seed": seed}
+    problem, arrays, summary = stock.problem(_LENGTH), {}, {}
+    stages: dict[str, Any] = {
+        name: dynamics.Stage(step_size=size, steps=steps) for name, (size, steps) in _STEPS.items()
+    }
+    for method in ("flow", "gd"):
+        run = dynamics.solve(problem, method, seed=seed, progress=progress, **stages)
+        arrays |= trajectories.history_arrays(run, method)
+        summary[method] = {"a": run.a, "kl": run.kl, "kl_stderr": run.stderr.kl}
+    seeds = range(seed, seed + _SEEDS)
+    band = dynamics.solve_many(problem, seeds=seeds, batch=_BATCH, points=96, progress=progress, **stages).band()
+    for prefix, history in zip(("low", "sgd", "high"), band, strict=True):
+        arrays |= trajectories.history_arrays(history, prefix)
+    summary["sgd"] = {"a": band.median.a[-1], "kl": band.median.kl[-1], "kl_stderr": band.median.kl_stderr[-1]}
+    settings = {**stock.SETTINGS, **_STEPS, "length": _LENGTH, "batch": _BATCH, "seeds": _SEEDS, "seed": seed}
     return Record("solvers", settings, summary, arrays, FIGURES)
