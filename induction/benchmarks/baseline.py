@@ -6,6 +6,7 @@ from this project's sampler instead, and finds tokens by comparing uniform numbe
 """
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -69,13 +70,14 @@ def _gradient(
     p: Array, a: Array, kernels: Array, key: Array, eps: float, length: int, norm: bool, of: str, tuned: bool
 ) -> Array:
     tokens = _tokens(kernels, key, length, tuned)
-    return jax.grad(_loss, ("grad_p", "grad_a").index(of))(p, a, kernels, tokens, eps, norm)
+    gradients = jax.grad(_loss, tuple(map("pa".index, of)))(p, a, kernels, tokens, eps, norm)
+    return jnp.concatenate([part.ravel() for part in gradients])
 
 
 def gradient(
     problem: dynamics.Problem, p: Floats, a: float, norm: bool, of: str, batch: int, seed: int, tuned: bool
 ) -> Floats:
-    """`of`, "grad_p" or "grad_a", from `batch` sequences, for a uniform start and query."""
+    """The gradient in `of`, which is "p", "a" or "pa", from `batch` sequences, for a uniform start and query."""
     with jax.enable_x64(True):
         prior, (kernels_key, tokens_key) = problem.prior, jax.random.split(jax.random.key(seed))
         if isinstance(prior, dynamics.DirichletPrior | dynamics.RegularPrior) and not tuned:
@@ -83,6 +85,11 @@ def gradient(
         else:
             kernels = dynamics.sample_kernels(prior, batch, np.random.default_rng(seed))
         return np.asarray(_gradient(p, float(a), kernels, tokens_key, problem.eps, problem.length, norm, of, tuned))
+
+
+def flat(result: Any, of: str) -> Floats:
+    """The entries of a result's gradient in `of`."""
+    return np.hstack([getattr(result, f"grad_{name}") for name in of])
 
 
 def variance(problem: dynamics.Problem, p: Floats, a: float, norm: bool, of: str, sequences: int) -> float:
@@ -95,7 +102,6 @@ def variance(problem: dynamics.Problem, p: Floats, a: float, norm: bool, of: str
     for kernel in dynamics.sample_kernels(problem.prior, sequences, rng):
         query = rng.integers(problem.states)
         tokens = np.append(dynamics.sample_chains(kernel, int(problem.length), rng), query)
-        _, grad_p, grad_a = dynamics.sequence_gradient(problem, p, a, tokens, kernel[query], norm)
-        value = np.asarray(grad_p if of == "grad_p" else grad_a)
+        value = flat(dynamics.sequence_gradient(problem, p, a, tokens, kernel[query], norm), of)
         total, squares = total + value, squares + np.sum(value**2)
     return float(squares - np.sum(total**2) / sequences) / (sequences - 1)

@@ -99,7 +99,7 @@ def test_the_variance_is_far_below_that_of_plain_sampling():
     from induction.benchmarks import baseline
 
     problem, p = Problem(RegularPrior(3, 0.3), 511), np.log(511) * np.eye(512)[1]
-    plain = baseline.variance(problem, p, 1.0, False, "grad_p", 300)
+    plain = baseline.variance(problem, p, 1.0, False, "p", 300)
     errors = gradient(problem, p, 1.0, engine="monte-carlo", samples=2048).stderr.grad_p
     assert 2048 * errors @ errors < plain / 100
 
