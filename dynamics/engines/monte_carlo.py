@@ -24,10 +24,14 @@ _MOST_QUERIES = 8
 _ROUND_BYTES = 2**27
 
 
-def require_sequences_fit(engine: Engine) -> None:
-    """Refuse a problem whose sequences cannot be held."""
+def _one_hot_fits(problem: Problem) -> bool:
+    return problem.states * (problem.length + 1) <= MAX_ENTRIES
+
+
+def require_sequences_fit(engine: Engine, one_hot: bool = True) -> None:
+    """Refuse a problem whose sequences cannot be held, as tokens or with a `one_hot` vector for each."""
     problem = engine.problem
-    if problem.length > MAX_LENGTH or problem.states * (problem.length + 1) > MAX_ENTRIES:
+    if problem.length > MAX_LENGTH or (one_hot and not _one_hot_fits(problem)):
         cause = f"holds whole sequences, so it needs T ≤ {MAX_LENGTH:,} and S·(T+1) ≤ {MAX_ENTRIES:,}"
         raise engine.refusal(cause, "transfer with a narrow window")
 
@@ -42,7 +46,9 @@ def group_size(problem: Problem, samples: int, explained: bool = False) -> int:
     most = min(8 if explained and isinstance(prior, RegularPrior) else 2, samples / FEWEST_KERNELS)
     if isinstance(prior, FinitePrior):
         most = max(most, min(32, samples / (REPLICATES * len(prior.kernels))))
-    return 1 if problem.parents else 1 << int(math.log2(max(min(most, math.sqrt(problem.length)), 1)))
+    if problem.parents or not _one_hot_fits(problem):  # a group draws a uniform number for each token and position
+        return 1
+    return 1 << int(math.log2(max(min(most, math.sqrt(problem.length)), 1)))
 
 
 def weighted_sample(

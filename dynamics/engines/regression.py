@@ -55,7 +55,7 @@ class Regression(Engine):
     stochastic = redraws = True
 
     def plan(self) -> tuple[float, int]:
-        require_sequences_fit(self)
+        require_sequences_fit(self, one_hot=False)
         task, states, length = self.task, self.problem.states, int(self.problem.length)
         drawing, counted = costs.chain_draw(states, length), tallies.seconds(task)
         whole = costs.convolution(states, length, task.spans[0]) if task.spans else 0.0
@@ -64,6 +64,7 @@ class Regression(Engine):
         if not self.tallied and not (task.reduced and task.spans and self.calls == 1):
             raise self.refusal("has no gradient for each kernel here", "its general form")
         if not self.tallied:
+            require_sequences_fit(self)
             return whole, costs.fitting(costs.ESTIMATE, whole, 64, 2**14)
         if self.calls == 1:  # the counts' control needs FEWEST_KERNELS, and gains far more than they cost
             return drawing + counted, costs.fitting(costs.ESTIMATE, drawing + counted, FEWEST_KERNELS, 2**14)
