@@ -51,12 +51,11 @@ def checked_seeds(seeds: int | Iterable[int]) -> list[int]:
     return checked
 
 
-def _checked_stages(stages: Sequence[Stage] | Stage | None, layout: Layout) -> list[Stage]:
+def _checked_stages(stages: Sequence[Stage] | Stage | None) -> list[Stage]:
     listed = [stages or Stage()] if stages is None or isinstance(stages, Stage) else list(stages)
     if not listed or not all(isinstance(stage, Stage) for stage in listed):
         raise ValueError(f"stages is {stages!r}; give a list of at least one dynamics.Stage.")
     for stage in listed:
-        layout.indices(stage.moves)
         if stage.steps is None and not isinstance(stage.optimizer, str | None):
             raise ValueError('An Optax optimiser has no length of its own; give steps, or a name such as "adam".')
     return listed
@@ -168,10 +167,13 @@ def descend_many(
         >>> bool(low.kl[-1] < median.kl[-1] < high.kl[-1] < median.kl[0] / 10)
         True
     """
-    layout, theta = _resolved(objective, params).vector(params)
+    listed = _checked_stages(stages)
+    layout, theta = _resolved(listed[0].objective or objective, params).vector(params)
+    for stage in listed:
+        layout.indices(stage.moves)
     if not np.isfinite(theta).all():
         raise ValueError("params holds -inf, which cannot be trained; give a very negative number, such as -1000.")
-    listed, seeds = _checked_stages(stages, layout), checked_seeds(seeds)
+    seeds = checked_seeds(seeds)
     method, points = checks.choice("method", method, ("gd", "flow")), checks.integer("points", points, 4, 10_000)
     tolerance = None if tolerance is None else checks.real("tolerance", tolerance, 1e-13, 0.1)
     target = None if target_kl is None else checks.real("target_kl", target_kl, above=0)

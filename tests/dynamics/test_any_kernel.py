@@ -167,3 +167,9 @@ def test_minus_infinity_masks_a_lag_and_a_nan_is_named():
         np.testing.assert_allclose(dense.vector(masked), dense.vector(far), atol=1e-14)
     with pytest.raises(ValueError, match=r"p\[1\] is nan"):
         dynamics.system(problem, window=2)(0.0, [0, math.nan, 0, 0.05])
+
+
+def test_a_length_at_which_only_a_trained_p_can_be_evaluated():
+    problem = Problem(FinitePrior([[0.2, 0.8], [0.7, 0.3]]), 2**22 + 1)
+    run = solve(problem, "flow", stage1=Stage(samples=32), points=4, tolerance=1e-2)
+    assert (run.outcome, problem.length * run.kl) == ("converged", pytest.approx(1.0, abs=0.05))
