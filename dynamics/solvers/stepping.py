@@ -93,11 +93,15 @@ class Stepping:
         def variances(x: Floats) -> Floats:
             return self._variances(field.whole(x))[field.moving] if self.batches else np.zeros(len(x))
 
-        share = (
-            _SLACK if first.last or not self.batches else _SLACK / 3
-        )  # a later stage builds on it, and steps are cheap
-        slack, curvature = share * pilot.worthwhile, max(field.sharpest, 1 / HORIZON)
-        return [tuning.survey(pilot.path, curvature, left, variances) for left in (slack, max(slack, _MOST * fall))]
+        strict = self.batches and not first.last  # a later stage builds on it, and its steps are cheap
+        slack, limits = (
+            pilot.worthwhile * _SLACK / (3 if strict else 1),
+            (max(field.sharpest, 1 / HORIZON), pilot.worthwhile),
+        )
+        return [
+            tuning.Survey(*tuning.stretches(pilot.path, left, variances), *limits)
+            for left in (slack, max(slack, _MOST * fall))
+        ]
 
     def _variances(self, theta: Floats) -> Floats:
         """Of each entry of a batch's gradient."""
