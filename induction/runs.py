@@ -54,7 +54,7 @@ def load(folder: str | Path, objective: "dynamics.Objective | None" = None, like
         All have `kind`, `settings`, `summary`, `arrays`, `data`, `figures` and `versions`.
     """
     record = store.load(folder)
-    if record.kind not in _RUNS:
+    if record.kind not in _RUNS or "history_time" not in record.arrays:
         return record
     from induction import rebuilding
 

@@ -65,6 +65,7 @@ class Stepping:
             wanted = np.arange(task.size)[self.moving]
             self.batches = Batches(task, self.stage.batch, self.stage.target == "token", wanted)
         self.streams = [(member.shared.seed, member.number) for member in members]
+        self._computed = 0
         self.active, self.flow_times = np.ones(len(members), dtype=bool), np.zeros(len(members))
         self._choose()
 
@@ -78,6 +79,7 @@ class Stepping:
             self.optimizer = tuning.optimizer(self.name, choice, noisy=bool(self.batches))
             self.rate, self.steps = choice.rate, choice.steps
         timed = self.name == "sgd" and (stage.step_size or stage.time)
+        self.fixed_samples = self.name == "optax" and needs_loss(self.optimizer, self.shared.layout)
         self.tick = self.rate if timed and self.rate else 1.0
 
     def _surveys(self) -> list[tuning.Survey]:
@@ -169,10 +171,9 @@ class Stepping:
     def run(self) -> list[Ending]:
         """Take the steps, and judge where each run ends."""
         layout, penalty = self.shared.layout, self.first.objective.penalty
-        self.fixed_samples = self.name == "optax" and needs_loss(self.optimizer, layout)
         if self.fixed_samples and not self.batches and len(self.members) > 1:  # each has a loss of its own
             return [Stepping([member]).run()[0] for member in self.members]
-        kept, done, self._computed = _kept_steps(self.steps, self.shared.points), 0, 0
+        kept, done = _kept_steps(self.steps, self.shared.points), 0
         self._look(0, True)
         updater = Updater(self.optimizer, layout, self.moving, self.thetas, penalty, self._loss, not self.batches)
         for stop in _stops(self.steps, kept)[1:]:
@@ -187,7 +188,7 @@ class Stepping:
         reached = member.at_target(member.recorder.rows[-1])
         self.shared.progress(f"stage {member.number}: judging the end", run / len(self.members))
         rows, exact = member.recorder.rows, member.engine.exact and not self.batches
-        errors = member.errors(x, min(self.flow_times[run], HORIZON))
+        errors = member.errors(x, min(self.flow_times[run], HORIZON))  # with batches that time is 0, and costs nothing
         how = {"optimizer": self.name, "batch": self.stage.batch, "target": self.stage.target}
         fresh, time = bool(self.batches) or self._fresh(member), rows[-1]["time"]
         plan = member.plan(fresh, time, self.rate, round(time / self.tick), reached or member.finished(x), **how)

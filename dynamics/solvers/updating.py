@@ -88,9 +88,9 @@ class Updater:
 def needs_loss(optimizer: Any, layout: Layout) -> bool:
     """Whether the optimiser cannot do with gradients alone, as L-BFGS cannot."""
 
-    def step(theta: Array, **extras: Any) -> Any:
+    def step(theta: Array) -> Any:
         params = layout.tree(theta, fixed=False)
-        return optimizer.update(params, optimizer.init(params), params, **extras)
+        return optimizer.update(params, optimizer.init(params), params)
 
     with jax.enable_x64(True):
         try:

@@ -16,7 +16,7 @@ def compute(seed: int, progress: Progress) -> Record:
     runs = []
     for index, length in enumerate(_LENGTHS):
         progress("lengths", index / len(_LENGTHS))
-        run = dynamics.solve(stock.problem(length), "flow", stage2=dynamics.Stage(steps=0), points=256, seed=seed)
+        run = dynamics.solve(stock.problem(length), "flow", stage2=dynamics.Stage(steps=0), seed=seed)
         arrays |= trajectories.history_arrays(run, f"run{index}_history")
         runs.append({"length": length, "half_time": run.half_time, "stages": run.summary["stages"]})
     return Record(

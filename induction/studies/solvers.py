@@ -8,7 +8,7 @@ from induction import stock, trajectories
 from induction.store import Record
 
 FIGURES = ("solvers",)
-_LENGTH, _BATCH, _SEEDS = 256, 8, 16
+_LENGTH, _BATCH, _SEEDS, _POINTS = 256, 8, 16, 64
 _STEPS = {"stage1": (1000.0, 750), "stage2": (4.0, 750)}
 """Each stage's step size and steps."""
 
@@ -23,7 +23,7 @@ def compute(seed: int, progress: Progress) -> Record:
         arrays |= trajectories.history_arrays(run, method)
         summary[method] = {"a": run.a, "kl": run.kl, "kl_stderr": run.stderr.kl}
     seeds = range(seed, seed + _SEEDS)
-    band = dynamics.solve_many(problem, seeds=seeds, batch=_BATCH, points=96, progress=progress, **stages).band()
+    band = dynamics.solve_many(problem, seeds=seeds, batch=_BATCH, points=_POINTS, progress=progress, **stages).band()
     for prefix, history in zip(("low", "sgd", "high"), band, strict=True):
         arrays |= trajectories.history_arrays(history, prefix)
     summary["sgd"] = {"a": band.median.a[-1], "kl": band.median.kl[-1], "kl_stderr": band.median.kl_stderr[-1]}

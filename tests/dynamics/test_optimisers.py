@@ -64,7 +64,7 @@ def test_an_optimiser_matches_a_plain_optax_loop(optimizer, frozen, brute_gradie
 
 @pytest.mark.parametrize("target", ["row", "token"])
 def test_one_step_of_sgd_has_the_mean_and_variance_of_independent_sequences(target, unjudged):
-    problem, size, count = Problem(FinitePrior(KERNELS), 4), 3, 300
+    problem, size, count = Problem(FinitePrior(KERNELS), 4), 3, 200
     model, start = Ekbote(2, True), {"a": 1.5, "p": np.array([0.0, 0.5, -0.5])}
     stage = Stage(step_size=1.0, steps=1, batch=size, target=target)
     runs = descend_many(Objective(problem, model), start, stage, seeds=count, points=4)

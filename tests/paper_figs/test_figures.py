@@ -1,12 +1,26 @@
+import io
 from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
+import dynamics
 import paper_figs
 from induction import store, studies
-from induction.studies import bound_grid, circuits, gradients, higher_order, lookup, plateau, separation, solvers
+from induction.studies import (
+    bound_grid,
+    circuits,
+    collapse,
+    gradients,
+    higher_order,
+    lookup,
+    plateau,
+    separation,
+    solvers,
+)
+from paper_figs import curves
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +35,9 @@ def small_studies(monkeypatch):
     monkeypatch.setattr(separation, "_LENGTHS", (8, 512))
     monkeypatch.setattr(gradients, "_SAMPLE_COUNTS", (64, 256))
     monkeypatch.setattr(plateau, "_LENGTHS", (100, 1000))
+    monkeypatch.setattr(collapse, "_LENGTHS", (100, 1000))
+    monkeypatch.setattr(solvers, "_SEEDS", 3)
+    monkeypatch.setattr(solvers, "_POINTS", 8)
     monkeypatch.setattr(solvers, "_STEPS", {"stage1": (5000.0, 40), "stage2": (4.0, 30)})
 
 
@@ -104,3 +121,44 @@ def test_drawing_leaves_matplotlibs_settings_alone():
     before = dict(mpl.rcParams)
     paper_figs.render("plateau", {"lengths": [10, 100], "measured": [2, 20], "predicted": [1, 10]})
     assert dict(mpl.rcParams) == before
+
+
+def test_the_plateaus_collapse(induction):
+    for run in curves.members(made(induction, "collapse")):
+        time, weight = run["history_time"], run["history_attention"][:, 1]
+        assert weight[0] / np.interp(run["half_time"] / 2, time[:-1], weight[:-1]) == pytest.approx(0.5, abs=0.15)
+
+
+@pytest.fixture(scope="module")
+def runs():
+    prior = dynamics.FinitePrior([[0.2, 0.8], [0.7, 0.3]])
+    return [dynamics.solve(dynamics.Problem(prior, length), "flow", window=2, points=16) for length in (6, 8)]
+
+
+def test_runs_draw_onto_the_callers_axes(runs):
+    axes = Figure().subplots()
+    assert paper_figs.plot(runs, axes, "attention_1", stage=1, linewidth=3) is axes
+    assert [line.get_label() for line in axes.lines] == ["T = 6", "T = 8"]
+    assert axes.lines[1].get_ydata().tolist() == runs[1].history.of_stage(1).attention[1:, 1].tolist()
+    named = paper_figs.plot({r"$\bad{$": runs[0]})
+    named.figure.savefig(io.BytesIO())
+    assert len(named.lines) == 2
+    for wrong, cause in (
+        ({"y": "attention_3"}, "no column"),
+        ({"stage": 3}, "count from 1"),
+        ({"labels": "a"}, "labels"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            paper_figs.plot(runs, axes, **wrong)
+
+
+def test_a_figure_of_a_run_has_no_constant_panel_and_saves_with_truetype(runs):
+    figure = paper_figs.figure("training", runs[0])
+    assert figure.get_suptitle() == "S = 2, T = 6, 1 kernel"
+    assert all(np.ptp(axes.lines[0].get_ydata()) > 0 for axes in figure.axes)
+    figure.savefig(pdf := io.BytesIO(), format="pdf")
+    assert (b"/FontFile2" in pdf.getvalue(), b"/Type3" in pdf.getvalue(), mpl.rcParams["pdf.fonttype"]) == (
+        True,
+        False,
+        3,
+    )

@@ -1,5 +1,7 @@
 """The paper's model on minibatches, each with parameters of its own and one query a sequence."""
 
+import math
+
 import numpy as np
 
 from dynamics._support.arrays import Floats, Integers
@@ -13,77 +15,87 @@ _WIDEST_GAP = 300.0
 """Lag by lag, all positions share one scale, so the first weight must not vanish beside the largest."""
 
 
+# These are plain loops, for array expressions take Numba several times as long to compile.
+
+
 @compiled
-def _layer_one(weights: Floats, totals: Floats, tokens: Integers, norm: bool, keys: Floats, sizes: Floats) -> None:
-    """Fill `keys`, (S, T+1), with weighted counts divided by `sizes`: their lengths, or the `totals` of the weights."""
-    keys[:] = 0.0
-    for position, token in enumerate(tokens):
-        later = keys[token, position : position + len(weights)]
+def _layer_one(weights: Floats, tokens: Integers, norm: bool, keys: Floats, sizes: Floats) -> None:
+    """Add weighted counts to `keys`, (S, T+1), and divide by `sizes`: their lengths, or their sums if not `norm`."""
+    for position in range(len(tokens)):
+        later = keys[tokens[position], position : position + len(weights)]
         for lag in range(len(later)):
             later[lag] += weights[lag]
-    sizes[:] = np.sqrt((keys * keys).sum(axis=0)) if norm else totals
-    for row in keys:
-        row /= sizes
+    for position in range(len(tokens)):
+        size = 0.0
+        for state in range(len(keys)):
+            size += keys[state, position] * (keys[state, position] if norm else 1.0)
+        sizes[position] = math.sqrt(size) if norm else size
+        for state in range(len(keys)):
+            keys[state, position] /= sizes[position]
 
 
 @compiled
-def _layer_two(a: float, scores: Floats, tokens: Integers, target: Floats, eps: float) -> Floats:
-    """The derivative of the loss in each logit."""
-    attention = np.exp(a * (scores - (scores.max() if a > 0 else scores.min())))
-    attention /= attention.sum()
-    law = np.zeros(len(target))
-    for position, token in enumerate(tokens):
-        law[token] += attention[position]
-    ratios = target / (law + eps)
-    mean = (ratios * law).sum()
-    for position, token in enumerate(tokens):
-        attention[position] *= mean - ratios[token]
-    return attention
+def _layer_two(a: float, scores: Floats, tokens: Integers, target: Floats, eps: float, d_logits: Floats) -> None:
+    """Fill `d_logits` with the derivative of the loss in each logit."""
+    top, total, mean, sums = -math.inf, 0.0, 0.0, np.zeros(len(target))
+    for score in scores:
+        top = max(top, a * score)
+    for position in range(len(tokens)):
+        d_logits[position] = math.exp(a * scores[position] - top)
+        sums[tokens[position]] += d_logits[position]
+        total += d_logits[position]
+    for state in range(len(target)):
+        law = sums[state] / total
+        sums[state] = target[state] / (law + eps)
+        mean += sums[state] * law
+    for position in range(len(tokens)):
+        d_logits[position] *= (mean - sums[tokens[position]]) / total
 
 
 @compiled
 def _to_weights(keys: Floats, d_keys: Floats, sizes: Floats, tokens: Integers, norm: bool, d_weights: Floats) -> None:
     """Add the pullback of `d_keys`, which is overwritten, to `d_weights`."""
-    along = (keys * d_keys).sum(axis=0) / sizes
-    for state in range(len(keys)):
-        for position in range(len(tokens)):
-            d_keys[state, position] /= sizes[position]
-            d_keys[state, position] -= along[position] * (keys[state, position] if norm else 1.0)
-    for position, token in enumerate(tokens):
-        later = d_keys[token, position : position + len(d_weights)]
+    for position in range(len(tokens)):
+        along = 0.0
+        for state in range(len(keys)):
+            along += keys[state, position] * d_keys[state, position]
+        for state in range(len(keys)):
+            change = d_keys[state, position] - along * (keys[state, position] if norm else 1.0)
+            d_keys[state, position] = change / sizes[position]
+    for position in range(len(tokens)):
+        later = d_keys[tokens[position], position : position + len(d_weights)]
         for lag in range(len(later)):
             d_weights[lag] += later[lag]
 
 
 @compiled
 def _lag_by_lag(
-    thetas: Floats, tokens: Integers, targets: Floats, masked: int, norm: bool, eps: float, with_p: bool
-) -> Floats:
-    """Sums over each batch, in T·J operations a sequence."""
-    gradients, places = np.zeros(thetas.shape), tokens.shape[2]
-    keys, sizes = np.empty((targets.shape[2], places)), np.empty(places)
-    for run, theta in enumerate(thetas):
-        a, weights = theta[0], np.exp(theta[1 + masked :] - theta[1 + masked :].max())
-        totals, d_weights = weights.cumsum()[np.minimum(np.arange(places), len(weights) - 1)], np.zeros(len(weights))
-        for member, sequence in enumerate(tokens[run]):
-            _layer_one(weights, totals, sequence, norm, keys, sizes)
-            query, scores = keys[:, -1], np.zeros(places - masked)
-            for state, row in enumerate(keys):
-                if masked or state == sequence[-1]:
-                    scores += row[: len(scores)] * (query[state] if masked else 1.0)
-            d_logits = _layer_two(a, scores, sequence[masked:], targets[run, member], eps)
-            gradients[run, 0] += (d_logits * scores).sum()
-            if with_p:
-                d_keys = np.zeros(keys.shape)
-                for state, row in enumerate(keys):
+    a: Floats, weights: Floats, tokens: Integers, targets: Floats, masked: int, norm: bool, eps: float, with_p: bool
+) -> tuple[Floats, Floats]:
+    """Each batch's sum of ∂/∂a, and of ∂/∂weights over a, in T·J operations a sequence."""
+    runs, size, places = tokens.shape
+    states, keyed = targets.shape[2], places - masked
+    d_a, d_weights, sizes, d_logits = np.zeros(runs), np.zeros(weights.shape), np.zeros(places), np.zeros(keyed)
+    for index in range(runs * size):
+        run, member = divmod(index, size)
+        sequence, scores = tokens[run, member], np.zeros(keyed)
+        keys, d_keys, query = np.zeros((states, places)), np.zeros((states, places)), np.zeros(states)
+        _layer_one(weights[run], sequence, norm, keys, sizes)
+        for state in range(states):
+            query[state] = keys[state, -1] if masked else state == sequence[-1]
+            for position in range(keyed):
+                scores[position] += query[state] * keys[state, position]
+        _layer_two(a[run], scores, sequence[masked:], targets[run, member], eps, d_logits)
+        for position in range(keyed):
+            d_a[run] += d_logits[position] * scores[position]
+        if with_p:
+            for state in range(states):
+                for position in range(keyed):
+                    d_keys[state, position] += query[state] * d_logits[position]
                     if masked:
-                        d_keys[state, :-1] = query[state] * d_logits
-                        d_keys[state, -1] = (row[:-1] * d_logits).sum()
-                    elif state == sequence[-1]:
-                        d_keys[state] = d_logits
-                _to_weights(keys, d_keys, sizes, sequence, norm, d_weights)
-        gradients[run, 1 + masked :] = a * weights * d_weights
-    return gradients
+                        d_keys[state, -1] += keys[state, position] * d_logits[position]
+            _to_weights(keys, d_keys, sizes, sequence, norm, d_weights[run])
+    return d_a, d_weights
 
 
 class Minibatch:
@@ -112,9 +124,13 @@ class Minibatch:
 
     def __call__(self, thetas: Floats, tokens: Integers, targets: Floats) -> Floats:
         masked, targets = self.model.first_lag, np.ascontiguousarray(targets[:, :, 0])
-        if not self.direct or (thetas[:, 1 + masked :].max(axis=1) - thetas[:, 1 + masked] > _WIDEST_GAP).any():
+        a, p = thetas[:, 0].copy(), thetas[:, 1 + masked :] - thetas[:, 1 + masked :].max(axis=1, keepdims=True)
+        if not self.direct or p[:, 0].min() < -_WIDEST_GAP:
             return np.array([self._by_network(*run) for run in zip(thetas, tokens, targets, strict=True)])
-        gradients = _lag_by_lag(thetas, tokens, targets, masked, self.model.norm, self.problem.eps, self.with_p)
-        for theta, gradient in zip(thetas[:, 1 + masked :], gradients[:, 1 + masked :], strict=True):
-            close_gradient(gradient, int(theta.argmax()))
+        weights, gradients = np.exp(p), np.zeros(thetas.shape)
+        rest = masked, bool(self.model.norm), self.problem.eps, self.with_p
+        gradients[:, 0], d_weights = _lag_by_lag(a, weights, tokens, targets, *rest)
+        gradients[:, 1 + masked :] = a[:, None] * weights * d_weights
+        for gradient, top in zip(gradients[:, 1 + masked :], p.argmax(axis=1), strict=True):
+            close_gradient(gradient, top)
         return gradients
