@@ -23,10 +23,10 @@ def draw(data: Data) -> Figure:
         rescaled.plot(time / run["half_time"], left, color=colour)
         growth.plot(time / run["half_time"], weight[0] / weight, color=colour)
     halves = [run["half_time"] for run in runs]
-    raw.set(xscale="log", xlim=(min(halves) / 30, max(halves) * 10), ylabel="share of kl's fall still to come")
+    raw.set(xscale="log", xlim=(min(halves) / 30, max(halves) * 10), ylabel="share of the fall to come")
     raw.set_xlabel(curves.time_label([run["stages"][0] for run in runs]))
     growth.plot([0, 1], [1, 0], "k--", linewidth=0.8, label=r"$1 - t/t_{1/2}$")
-    growth.set_ylabel("winning lag's weight at 0 / at $t$")
+    growth.set_ylabel("$w(0)/w(t)$, for the winning lag")
     growth.legend()
     for axes in (rescaled, growth):
         axes.set(xlim=(0, 1.6), xlabel=r"$t/t_{1/2}$")

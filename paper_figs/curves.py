@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from dynamics.solvers.result import under
 from paper_figs import Data
@@ -98,6 +99,14 @@ def curve(
         low, high = (column(stage_of(data, prefix, stage), name) for prefix in prefixes[::2])
         axes.fill_between(history["time"], low, high, color=line.get_color(), alpha=0.25, linewidth=0)
     return line
+
+
+def log_axis(axes: Axes) -> None:
+    """A logarithmic y axis, with plain numbers if it spans under two decades."""
+    axes.set_yscale("log")
+    if np.ptp(np.log10(axes.get_ylim())) < 2:
+        axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        axes.yaxis.set_major_formatter("{x:g}")
 
 
 def _differences(datas: Sequence[Data]) -> list[str]:

@@ -19,15 +19,16 @@ def _looks(data: Data) -> dict[str, dict[str, Any]]:
 
 def draw(data: Data) -> Figure:
     figure, ((first_kl, second_kl), (weight, scalar)) = style.canvas(2, 2, style.PAGE, 4.0, sharex="col")
-    panels = (first_kl, "kl", 1), (weight, "attention_1", 1), (second_kl, "kl", 2), (scalar, "a", 2)
+    shown = (first_kl, "kl", 1), (weight, "attention_1", 1), (second_kl, "kl", 2), (scalar, "a", 2)
     for name, look in _looks(data).items():
-        for axes, column, stage in panels:
+        for axes, column, stage in shown:
             curves.curve(axes, data, column, stage, ("low" if name == "sgd" else "", name, "high"), **look)
     for axes, stage in ((weight, 1), (scalar, 2)):
         time = curves.stage_of(data, "gd", stage)["time"]
         axes.set(xscale="log", xlim=(time[0] / 1.5, time[-1] * 1.5), xlabel="flow time (η × steps)")
     first_kl.set(title="Stage 1", ylabel="kl")
-    second_kl.set(title="Stage 2", ylabel="kl", yscale="log")
+    second_kl.set(title="Stage 2", ylabel="kl")
+    curves.log_axis(second_kl)
     weight.set_ylabel("weight on lag 1")
     scalar.set_ylabel("a")
     figure.suptitle(", ".join(curves.setting(name, data[name]) for name in ("states", "length", "gamma")))

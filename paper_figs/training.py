@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from paper_figs import Data, curves, style
 
@@ -31,10 +30,7 @@ def _kl(axes: Axes, data: Data, number: int, history: Data) -> None:
         if not data["stages"][number - 1].get("fresh") and kl[-1] < 1.001 * kl.min():
             left = np.where(kl - kl[-1] > kl[-1] / 100, kl - kl[-1], np.nan)
             axes.plot(time, left, "--", color=style.GREY, label="kl less its final value")
-        axes.set_yscale("log")
-        if np.ptp(np.log10(axes.get_ylim())) < 2:
-            axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
-            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        curves.log_axis(axes)
     else:
         axes.ticklabel_format(axis="y", useOffset=False)
     axes.set_ylabel("kl")

@@ -34,6 +34,8 @@ _CALLS = 400
 _MOST_EVALUATIONS = 100_000
 _MOST_SCALARS = 8
 _REFINEMENT = 4
+_NEGLIGIBLE_KL = 1e-4
+"""At T = ∞, where kl can fall for ever, an optimiser's kl below this counts as this."""
 
 
 @dataclass(frozen=True)
@@ -223,13 +225,17 @@ class Staging:
         """The least fall in loss that counts. An earlier stage may change kl little, and is judged by its own fall."""
         start, end = self.recorder.rows[0], self.recorder.rows[-1]
         scale = end["kl"] if self.last else max(start["loss"] - end["loss"], verdicts.WORTHWHILE * end["kl"])
-        return verdicts.WORTHWHILE * max(scale, 1e-12)
+        endless = self.last and self.stage.stepped and self.objective.problem.infinite
+        return verdicts.WORTHWHILE * max(scale, _NEGLIGIBLE_KL if endless else 1e-12)
 
     def finished(self, x: Floats) -> bool:
         """Whether more training from x, the last point kept, would change little, or an earlier stage has arrived."""
         if not self.last and self.arrived(x):
             return True
-        return not verdicts.would_fall(self.field, x, self.worthwhile, self._validation(x))
+        falls = partial(verdicts.would_fall, self.field, x, self.worthwhile)
+        if self.stage.batch and not self.engine.redraws:  # other samples cost much here, and are seldom needed
+            return not falls() or bool((validation := self._validation(x)) and not falls(validation))
+        return not falls(self._validation(x))
 
     def errors(self, x: Floats, time: float) -> dict[str, float]:
         """The standard error of each single number that moved, after a flow of length `time` to x."""

@@ -9,7 +9,7 @@ from induction.store import Record
 
 FIGURES = ("solvers",)
 _LENGTH, _BATCH, _SEEDS, _POINTS = 256, 8, 16, 64
-_STEPS = {"stage1": (1000.0, 750), "stage2": (4.0, 750)}
+_STEPS = {"stage1": (1500.0, 750), "stage2": (4.0, 750)}
 """Each stage's step size and steps."""
 
 

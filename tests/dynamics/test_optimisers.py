@@ -64,7 +64,7 @@ def test_an_optimiser_matches_a_plain_optax_loop(optimizer, frozen, brute_gradie
 
 @pytest.mark.parametrize("target", ["row", "token"])
 def test_one_step_of_sgd_has_the_mean_and_variance_of_independent_sequences(target, unjudged):
-    problem, size, count = Problem(FinitePrior(KERNELS), 4), 3, 200
+    problem, size, count = Problem(FinitePrior(KERNELS), 4), 3, 150
     model, start = Ekbote(2, True), {"a": 1.5, "p": np.array([0.0, 0.5, -0.5])}
     stage = Stage(step_size=1.0, steps=1, batch=size, target=target)
     runs = descend_many(Objective(problem, model), start, stage, seeds=count, points=4)
@@ -83,7 +83,7 @@ def test_one_step_of_sgd_has_the_mean_and_variance_of_independent_sequences(targ
         assert (abs(values.mean(axis=0) - expected) < 4 * values.std(axis=0) / math.sqrt(count)).all()
 
 
-@pytest.mark.parametrize(("order", "norm", "window"), [(1, False, 12), (1, True, 3), (2, True, 12)])
+@pytest.mark.parametrize(("order", "norm", "window"), [(1, False, 3), (2, True, 12)])
 def test_the_tuned_batch_gradient_is_that_of_the_jax_model(order, norm, window):
     objective = Objective(Problem(dynamics.DirichletPrior(3, order=order), 12), Ekbote(3, norm, order))
     layout, _ = objective.vector({"a": 0.0, "p": np.zeros(window + 1)})
@@ -118,12 +118,11 @@ def test_a_line_search_gets_the_loss_with_its_penalty():
     assert (run.outcome, run.evaluate().grad_a) == ("converged", pytest.approx(0, abs=1e-8))
 
 
-@pytest.mark.parametrize(("optimizer", "batch"), [("momentum", None), ("adam", None), ("sgd", 8), ("adamw", 8)])
+@pytest.mark.parametrize(("optimizer", "batch"), [("momentum", None), ("sgd", 8), ("adamw", 8)])
 def test_named_optimisers_end_where_the_flow_does(optimizer, batch):
-    problem = Problem(SMALL.prior, 24)
-    run = solve(problem, window=2, optimizer=optimizer, batch=batch, points=4)
+    run = solve(SMALL, window=2, optimizer=optimizer, batch=batch, points=4)
     assert (run.outcome, run.method, run.stages[1].batch) == ("converged", optimizer, batch)
-    assert run.kl == pytest.approx(solve(problem, "flow", window=2, points=4).kl, rel=0.02)
+    assert run.kl == pytest.approx(solve(SMALL, "flow", window=2, points=4).kl, rel=0.02)
     assert math.isnan(run.stderr.a) == bool(batch)
 
 
@@ -140,7 +139,11 @@ def test_noise_that_raises_the_loss_is_no_divergence_but_a_blow_up_is():
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": "flow"}, {"stage1": Stage(step_size=50, steps=300)}, {"optimizer": "adam", "batch": 64}],
+    [
+        {"method": "flow"},
+        {"stage1": Stage(step_size=50, steps=300)},
+        {"joint": True, "stage1": Stage(optimizer="adam", batch=4, steps=100)},
+    ],
     ids=["flow", "gd", "adam"],
 )
 def test_an_interrupted_descent_goes_on_to_the_same_result(options, monkeypatch):

@@ -20,7 +20,6 @@ from induction.studies import (
     separation,
     solvers,
 )
-from paper_figs import curves
 
 
 @pytest.fixture(autouse=True)
@@ -35,10 +34,12 @@ def small_studies(monkeypatch):
     monkeypatch.setattr(separation, "_LENGTHS", (8, 512))
     monkeypatch.setattr(gradients, "_SAMPLE_COUNTS", (64, 256))
     monkeypatch.setattr(plateau, "_LENGTHS", (100, 1000))
-    monkeypatch.setattr(collapse, "_LENGTHS", (100, 1000))
+    monkeypatch.setattr(collapse, "_LENGTHS", (6, 24))
+    monkeypatch.setattr(solvers, "_LENGTH", 6)
+    monkeypatch.setattr(solvers, "_BATCH", 256)
     monkeypatch.setattr(solvers, "_SEEDS", 3)
     monkeypatch.setattr(solvers, "_POINTS", 8)
-    monkeypatch.setattr(solvers, "_STEPS", {"stage1": (5000.0, 40), "stage2": (4.0, 30)})
+    monkeypatch.setattr(solvers, "_STEPS", {"stage1": (500.0, 40), "stage2": (4.0, 30)})
 
 
 def made(induction, *names):
@@ -123,10 +124,10 @@ def test_drawing_leaves_matplotlibs_settings_alone():
     assert dict(mpl.rcParams) == before
 
 
-def test_the_plateaus_collapse(induction):
-    for run in curves.members(made(induction, "collapse")):
-        time, weight = run["history_time"], run["history_attention"][:, 1]
-        assert weight[0] / np.interp(run["half_time"] / 2, time[:-1], weight[:-1]) == pytest.approx(0.5, abs=0.15)
+def test_the_plateaus_collapse_towards_a_hyperbola():
+    growth = paper_figs.figure("collapse", collapse.compute(0, lambda *_: None)).axes[2]
+    short, long, hyperbola = (np.interp(0.5, *line.get_data()) for line in growth.lines)
+    assert 0 < short < long < hyperbola == 0.5
 
 
 @pytest.fixture(scope="module")
