@@ -21,18 +21,20 @@ from dynamics.solvers.staging import Ending, Staging
 from dynamics.solvers.updating import Updater, needs_loss
 
 _PILOT_TOLERANCE, _PILOT_POINTS = 3e-3, 16
-_SLACK, _MOST = 0.3, 1e-3
+_PILOT_EVALUATIONS = 600, 2000
+_SLACK, _MOST = 0.3, 1e-2
 """The fall that a survey leaves out: as a share of what is worthwhile; or, of most of the way, of the whole fall."""
 _NOISE_SEQUENCES, _NOISE_STREAM = 256, (0, 0)
 _SPACING = 0.02
 
 
 class _Pilot(Staging):
-    """A stage that keeps its path."""
+    """A stage that keeps its path, and gives up the rest of it once it has been costly."""
 
     def _record(self, time: float, x: Floats) -> bool:
         self.path: list[tuple[float, Floats]] = [*self.path, (time, x)] if time else [(time, x)]
-        return super()._record(time, x)
+        most = np.clip(costs.PROBE / self.field.seconds, *_PILOT_EVALUATIONS)
+        return super()._record(time, x) or self.field.evaluations > most
 
 
 def _kept_steps(steps: int, points: int) -> set[int]:

@@ -16,6 +16,8 @@ _STABLE = {"sgd": 0.5, "momentum": 10.0}
 _STRIDE, _LONGEST_STRIDE, _SCATTER, _COASTING = 0.01, 0.1, 0.06, 0.5
 """As shares of the way: Adam's step, by default and at most; how far noise may carry a parameter; and how far one
 gradient may, with all that momentum makes of it."""
+_DRAG = 40.0
+"""Adam's ε may make a slow tail take at most so many times the steps of the whole way."""
 _SPARE, _LEAST_SPARE = 3.0, 1.5
 """How much longer than the flow a run lasts: by default, and where that would be slow."""
 _FEWEST_STEPS, _STOPS, _ANNEALED = 400, 16, 0.5
@@ -124,7 +126,7 @@ def choose(name: str, stage: Stage, surveys: Callable[[], list[Survey]], seconds
         rate = rate or time / (steps or 1)
         return Choice(rate, steps or math.ceil(time / rate * (1 - 1e-12)))
     whole, most = surveys()
-    eps = _OPTAX_EPS if rate else whole.slope
+    eps = _OPTAX_EPS if rate else min(whole.slope, _DRAG * whole.way / whole.spans.sum())
     default, largest, needed = _rates(name, whole, eps)
     memories = 20 + 6 * math.log(whole.speeds.max() / whole.slope)
     if time is not None:

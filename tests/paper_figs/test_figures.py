@@ -1,4 +1,5 @@
 import io
+from functools import partial
 from pathlib import Path
 
 import matplotlib as mpl
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 import dynamics
 import paper_figs
-from induction import store, studies
+from induction import stock, store, studies
 from induction.studies import (
     bound_grid,
     circuits,
@@ -20,6 +21,8 @@ from induction.studies import (
     separation,
     solvers,
 )
+
+FLIP = dynamics.FinitePrior([[0.2, 0.8], [0.7, 0.3]])
 
 
 @pytest.fixture(autouse=True)
@@ -34,12 +37,10 @@ def small_studies(monkeypatch):
     monkeypatch.setattr(separation, "_LENGTHS", (8, 512))
     monkeypatch.setattr(gradients, "_SAMPLE_COUNTS", (64, 256))
     monkeypatch.setattr(plateau, "_LENGTHS", (100, 1000))
-    monkeypatch.setattr(collapse, "_LENGTHS", (6, 24))
-    monkeypatch.setattr(solvers, "_LENGTH", 6)
-    monkeypatch.setattr(solvers, "_BATCH", 256)
+    monkeypatch.setattr(collapse, "_LENGTHS", (100, 1000))
     monkeypatch.setattr(solvers, "_SEEDS", 3)
     monkeypatch.setattr(solvers, "_POINTS", 8)
-    monkeypatch.setattr(solvers, "_STEPS", {"stage1": (500.0, 40), "stage2": (4.0, 30)})
+    monkeypatch.setattr(solvers, "_STEPS", {"stage1": (5000.0, 40), "stage2": (4.0, 30)})
 
 
 def made(induction, *names):
@@ -124,7 +125,8 @@ def test_drawing_leaves_matplotlibs_settings_alone():
     assert dict(mpl.rcParams) == before
 
 
-def test_the_plateaus_collapse_towards_a_hyperbola():
+def test_the_plateaus_collapse_towards_a_hyperbola(monkeypatch):
+    monkeypatch.setattr(stock, "problem", partial(dynamics.Problem, FLIP))
     growth = paper_figs.figure("collapse", collapse.compute(0, lambda *_: None)).axes[2]
     short, long, hyperbola = (np.interp(0.5, *line.get_data()) for line in growth.lines)
     assert 0 < short < long < hyperbola == 0.5
@@ -132,8 +134,7 @@ def test_the_plateaus_collapse_towards_a_hyperbola():
 
 @pytest.fixture(scope="module")
 def runs():
-    prior = dynamics.FinitePrior([[0.2, 0.8], [0.7, 0.3]])
-    return [dynamics.solve(dynamics.Problem(prior, length), "flow", window=2, points=16) for length in (6, 8)]
+    return [dynamics.solve(dynamics.Problem(FLIP, length), "flow", window=2, points=16) for length in (6, 8)]
 
 
 def test_runs_draw_onto_the_callers_axes(runs):
