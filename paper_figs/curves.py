@@ -104,8 +104,9 @@ def curve(
 def log_axis(axes: Axes) -> None:
     """A logarithmic y axis, with plain numbers if it spans under two decades."""
     axes.set_yscale("log")
-    if np.ptp(np.log10(axes.get_ylim())) < 2:
-        axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+    if (decades := np.ptp(np.log10(axes.get_ylim()))) < 2:
+        marks = (1, 2, 5) if decades > 1 else (1, 1.5, 2, 3, 5, 7)
+        axes.yaxis.set(major_locator=LogLocator(subs=marks), minor_formatter=NullFormatter())
         axes.yaxis.set_major_formatter("{x:g}")
 
 

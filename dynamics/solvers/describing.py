@@ -54,7 +54,7 @@ def stage_settings(stage: Stage) -> dict[str, Any]:
     """What was set in it. An object stands as its name."""
     given = {field.name: value for field in fields(stage) if (value := getattr(stage, field.name)) != field.default}
     return {
-        name: value if isinstance(value, str | int | float | tuple) else _name(value) for name, value in given.items()
+        name: value if type(value) in (str, int, float, bool, tuple) else _name(value) for name, value in given.items()
     }
 
 

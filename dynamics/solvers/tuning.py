@@ -16,8 +16,8 @@ _STABLE = {"sgd": 0.5, "momentum": 10.0}
 _STRIDE, _LONGEST_STRIDE, _SCATTER, _COASTING = 0.01, 0.1, 0.06, 0.5
 """As shares of the way: Adam's step, by default and at most; how far noise may carry a parameter; and how far one
 gradient may, with all that momentum makes of it."""
-_DRAG = 40.0
-"""Adam's ε may make a slow tail take at most so many times the steps of the whole way."""
+_DRAG, _NEGLIGIBLE = 100.0, 1e-8
+"""Adam's ε may make a tail take so many times the steps of the whole way; or else is this share of any slope."""
 _SPARE, _LEAST_SPARE = 3.0, 1.5
 """How much longer than the flow a run lasts: by default, and where that would be slow."""
 _FEWEST_STEPS, _STOPS, _ANNEALED = 400, 16, 0.5
@@ -55,6 +55,16 @@ class Survey(NamedTuple):
     def slope(self) -> float:
         """The least of `speeds` on the plateau, or at the end if there is none."""
         return float(self.speeds[: self.speeds.argmax() or None].min())
+
+    @property
+    def eps(self) -> float:
+        """Adam's ε: the plateau's slope, if the way has a plateau and no far slower tail; otherwise negligible.
+
+        Below that slope Adam moves every parameter at full speed, however little that gains: in the paper's stage 1,
+        lag T, which only the last position sees, then outgrows lag 1. But a slow tail needs just that speed.
+        """
+        usable = self.speeds.argmax() > 0 and self.slope * self.spans.sum() < _DRAG * self.way
+        return self.slope if usable else _NEGLIGIBLE * float(self.speeds.min())
 
     def quiet(self, noise: Floats) -> float:
         """The largest rate at which noise does no harm, if it adds the variance `noise` × rate in each unit of time.
@@ -114,11 +124,7 @@ def _rounded(value: float) -> float:
 
 
 def choose(name: str, stage: Stage, surveys: Callable[[], list[Survey]], seconds: float) -> Choice:
-    """What `stage` leaves open comes from `surveys`: of the whole way, and of most of it. A step takes `seconds`.
-
-    Adam's ε is the plateau's slope. With a smaller one it moves every parameter at full speed, however little that
-    gains: in the paper's model lag T, which only the last position sees, then outgrows lag 1.
-    """
+    """What `stage` leaves open comes from `surveys`: of the whole way, and of most of it. A step takes `seconds`."""
     rate, steps, time = stage.step_size, stage.steps, stage.duration
     if time == 0:
         return Choice(rate or 1.0, 0)
@@ -126,14 +132,15 @@ def choose(name: str, stage: Stage, surveys: Callable[[], list[Survey]], seconds
         rate = rate or time / (steps or 1)
         return Choice(rate, steps or math.ceil(time / rate * (1 - 1e-12)))
     whole, most = surveys()
-    eps = _OPTAX_EPS if rate else min(whole.slope, _DRAG * whole.way / whole.spans.sum())
+    eps = _OPTAX_EPS if rate else whole.eps
     default, largest, needed = _rates(name, whole, eps)
     memories = 20 + 6 * math.log(whole.speeds.max() / whole.slope)
     if time is not None:
         return Choice(time / (steps := math.ceil(time / default)), steps)
     if steps is not None:
         return Choice(_rounded(np.clip(_SPARE * needed / steps, default, largest)), steps, eps, memories)
-    fewest = _FEWEST_STEPS if name in _STABLE else max(_FEWEST_STEPS, 10 * memories)
+    detours = 10 * memories * min(whole.moves.shape[1], 3)  # with several parameters Adam leaves the flow's way
+    fewest = _FEWEST_STEPS if name in _STABLE else max(_FEWEST_STEPS, detours)
     default = min(default, _SPARE * needed / _FEWEST_STEPS)
     count = max(fewest, _SPARE * needed / (rate or default))
     if count * seconds > costs.DEFAULT_DESCENT:  # the slow tail is cut short

@@ -126,6 +126,12 @@ def test_named_optimisers_end_where_the_flow_does(optimizer, batch):
     assert math.isnan(run.stderr.a) == bool(batch)
 
 
+def test_adam_comes_back_for_the_second_lag_at_order_two():
+    problem = Problem(FinitePrior(dense.random_kernels(0, 8, 2, order=2)), math.inf)
+    run = solve(problem, window=3, optimizer="adam", points=16)
+    assert (run.outcome, run.kl < 1e-3) == ("converged", True)
+
+
 def test_noise_that_raises_the_loss_is_no_divergence_but_a_blow_up_is():
     def run(step_size):
         noisy = Stage(step_size=step_size, steps=30, batch=1, target="token")

@@ -108,6 +108,7 @@ def test_seeds_from_the_command_line_load_as_an_ensemble(induction):
     stage = dynamics.Stage(optimizer=optax.adam(0.1), steps=30, batch=4, target="token")
     alone = dynamics.solve(runs[1].problem, joint=True, stage1=stage, seed=3, points=4)
     assert ([run.seed for run in runs], runs[1].a) == ([2, 3, 4], pytest.approx(alone.a, abs=1e-12))
+    same(alone, load(save(alone, "alone")))
     assert runs.median.kl[-1] == pytest.approx(runs.summary["kl"]["median"])
 
 
