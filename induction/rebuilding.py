@@ -47,7 +47,7 @@ def _problem(settings: dict[str, Any], arrays: dict[str, Any]) -> dynamics.Probl
         prior = kind(arrays["prior_kernels"], arrays.get("prior_weights"), labels=labels)
     else:
         prior = kind(**{field.name: settings[field.name] for field in fields(kind)})
-    conventions = {name: settings.get(name) for name in ("query", "start", "eps", "parents")}
+    conventions: dict[str, Any] = {name: settings.get(name) for name in ("query", "start", "eps", "parents")}
     return dynamics.Problem(prior, float(settings["length"]), **conventions)
 
 
@@ -119,7 +119,7 @@ def _run(record: Record, objective: dynamics.Objective | None, like: Any) -> dyn
     summary = record.summary if "learnt" in record.summary else _completed(record, history, objective, params)
     errors = {name: _number(error) for name, error in summary["stderr"].items()}
     values: dict[str, Any] = {name: _number(summary[name]) for name in ("loss", "excess", "kl")}
-    values["stderr"] = Errors(*(errors.pop(name) for name in list(values)), errors)
+    values["stderr"] = Errors(**{name: errors.pop(name) for name in list(values)}, others=errors)
     values |= {name: _number(summary[name]) for name in ("dropped", "half_time") if reduced}
     values |= {name: summary[name] for name in ("outcome", "learnt", "engine")}
     return (ReducedRun if reduced else dynamics.Run)(

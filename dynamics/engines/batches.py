@@ -78,7 +78,11 @@ class Batches:
         if stream not in self._blocks or self._blocks[stream][0] != number:
             rng, shape = np.random.default_rng([*stream, number]), (self._steps, self.size)
             drawn = independent_sequences(self.task.problem, math.prod(shape), rng, self.every_position, self.sampled)
-            self._blocks[stream] = number, *(part.reshape(*shape, *part.shape[1:]) for part in drawn[:2])
+            self._blocks[stream] = (
+                number,
+                drawn.tokens.reshape(*shape, -1),
+                drawn.targets.reshape(*shape, *drawn.targets.shape[1:]),
+            )
         return self._blocks[stream][1:]
 
     def draw(

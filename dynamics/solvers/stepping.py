@@ -87,7 +87,12 @@ class Stepping:
     def _surveys(self) -> list[tuning.Survey]:
         first, start = self.first, np.median(self.thetas, axis=0)
         self.shared.progress(f"stage {first.number}: choosing the rate", 0.0)
-        rough = {"tolerance": _PILOT_TOLERANCE, "points": _PILOT_POINTS, "watch": None, "progress": silent}
+        rough: dict[str, Any] = {
+            "tolerance": _PILOT_TOLERANCE,
+            "points": _PILOT_POINTS,
+            "watch": None,
+            "progress": silent,
+        }
         shared = replace(self.shared, method="flow", seed=0, **rough)
         flowing = replace(self.stage, optimizer=None, batch=None, target="row", step_size=None, steps=None, time=None)
         pilot = _Pilot(shared, first.number, flowing, first.objective, start, first.last, first.target)
@@ -111,9 +116,9 @@ class Stepping:
         """Of each entry of a batch's gradient."""
         assert self.batches
         runs, count = len(self.members), max(8, _NOISE_SEQUENCES // self.batches.size)
+        streams = [(*_NOISE_STREAM, run) for run in range(runs)]
         rows = [
             self.batches.gradients(np.tile(theta, (runs, 1)), *self.batches.draw(streams, step))
-            for streams in [[(*_NOISE_STREAM, run) for run in range(runs)]]
             for step in range(math.ceil(count / runs))
         ]
         return np.concatenate(rows).var(axis=0, ddof=1)
@@ -131,7 +136,7 @@ class Stepping:
 
     def _population(self, thetas: Floats, step: int) -> Floats:
         gradients = np.zeros(thetas.shape)
-        for run in np.flatnonzero(self.active):
+        for run in np.flatnonzero(self.active).tolist():
             member = self.members[run]
             seed = member.field.surface.seed + ((step + 1) << 64) if self._fresh(member) else None
             gradients[run, self.moving] = -member.field.velocity(thetas[run, self.moving], seed)
@@ -163,7 +168,7 @@ class Stepping:
 
     def _look(self, step: int, keep: bool) -> None:
         """Report each run's point, and stop those that are at the target or have arrived."""
-        for run in np.flatnonzero(self.active):
+        for run in np.flatnonzero(self.active).tolist():
             member, x = self.members[run], self.thetas[run, self.moving]
             member.report(step * self.tick, x)
             if (arrived := member.arrived(x)) or keep:

@@ -125,7 +125,7 @@ def descend(
         ('converged', True)
     """
     options: dict[str, Any] = {"target_kl": target_kl, "points": points, "tolerance": tolerance, "progress": progress}
-    watch_seed = watch and (lambda _, *point: watch(*point))
+    watch_seed = (lambda _, *point: watch(*point)) if watch else None
     return descend_many(
         objective, params, stages, method, [seed], watch=watch_seed, checkpoints=checkpoints, **options
     )[0]

@@ -81,7 +81,7 @@ class Updater:
     def restore(self, arrays: list[np.ndarray]) -> None:
         """Go back to a `snapshot`."""
         leaves, structure = jax.tree.flatten(self.state)
-        pairs = zip(leaves, map(np.asarray, arrays), strict=True)
+        pairs: Any = zip(leaves, arrays, strict=True)
         self.state = structure.unflatten(jax.random.wrap_key_data(new) if _is_key(old) else new for old, new in pairs)
 
 

@@ -14,7 +14,8 @@ _STEPS = {"stage1": (1500.0, 750), "stage2": (4.0, 750)}
 
 
 def compute(seed: int, progress: Progress) -> Record:
-    problem, arrays, summary = stock.problem(_LENGTH), {}, {}
+    arrays: dict[str, Any] = {}
+    problem, summary = stock.problem(_LENGTH), {}
     stages: dict[str, Any] = {
         name: dynamics.Stage(step_size=size, steps=steps) for name, (size, steps) in _STEPS.items()
     }
