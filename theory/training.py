@@ -13,6 +13,7 @@ from dynamics.models.ekbote import KEPT_LAGS, checked_window
 
 _CONTROL_SAMPLES = 64
 _OFF = -50.0
+_MILD_GAMMA, _FEW_SAMPLES, _FEW_TOKENS = 0.2, 16, 2**13
 _ONLY_THE_END: dict[str, Any] = {"points": 4, "tolerance": 1e-3}
 _OF_DESCEND = {*_ONLY_THE_END, "target_kl", "watch"}
 
@@ -66,6 +67,19 @@ class PaperModel:
             return problem.order if problem.order > 1 and self.options.get("p") is None else None
         return min(self.window, int(problem.length))
 
+    def _keywords(self, problem: "dynamics.Problem") -> dict[str, Any]:
+        """Those of `solve`. A regular prior with a large γ has no rare kernels and no near ties between lags.
+
+        So a coarser path, on a quarter of the samples, ends at the same kl. That is evaluated on as many as ever.
+        """
+        given, prior = {name: value for name, value in self.options.items() if value is not None}, problem.prior
+        mild = isinstance(prior, dynamics.RegularPrior) and prior.order == 1 and prior.gamma >= _MILD_GAMMA
+        if not mild or set(given) - {"samples"}:
+            return _ONLY_THE_END | given
+        first = dynamics.Stage(samples=max(_FEW_SAMPLES, _FEW_TOKENS // int(problem.length)))
+        coarse = {"stage1": first, "stage2": dynamics.Stage(samples=_FEW_SAMPLES), "tolerance": 1e-2}
+        return _ONLY_THE_END | coarse | given
+
     def solved(self, problem: "dynamics.Problem") -> "dynamics.Problem":
         """The problem that the model is trained on, after refusing what it cannot be trained on."""
         checked_window(problem, self.window)
@@ -77,7 +91,7 @@ class PaperModel:
 
     def train(self, problem: "dynamics.Problem", method: str, seed: int) -> Trained:
         """Train from the start, and evaluate the controls."""
-        run = dynamics.solve(problem, method, window=self._window(problem), seed=seed, **_ONLY_THE_END | self.options)
+        run = dynamics.solve(problem, method, window=self._window(problem), seed=seed, **self._keywords(problem))
         points = {"untrained": (np.zeros(2), 0.0), **(_first_order if problem.order == 1 else _higher_order)(run)}
         controls = {
             name: dynamics.evaluate(problem, p, a, _CONTROL_SAMPLES, seed + 1)[0] for name, (p, a) in points.items()
