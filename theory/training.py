@@ -9,11 +9,13 @@ import numpy as np
 import dynamics
 from dynamics._support.arrays import Floats
 from dynamics._support.layout import Layout, Params
+from dynamics.engines.control import fewest_kernels
 from dynamics.models.ekbote import KEPT_LAGS, checked_window
 
-_CONTROL_SAMPLES = 64
 _OFF = -50.0
 _MILD_GAMMA, _FEW_SAMPLES, _FEW_TOKENS = 0.2, 16, 2**13
+_FLAT_IN_A = 4096
+"""From this length on, kl hardly depends on where near its best value a ends."""
 _ONLY_THE_END: dict[str, Any] = {"points": 4, "tolerance": 1e-3}
 _OF_DESCEND = {*_ONLY_THE_END, "target_kl", "watch"}
 
@@ -77,8 +79,8 @@ class PaperModel:
         if not mild or set(given) - {"samples"}:
             return _ONLY_THE_END | given
         first = dynamics.Stage(samples=max(_FEW_SAMPLES, _FEW_TOKENS // int(problem.length)))
-        coarse = {"stage1": first, "stage2": dynamics.Stage(samples=_FEW_SAMPLES), "tolerance": 1e-2}
-        return _ONLY_THE_END | coarse | given
+        second = dynamics.Stage(samples=_FEW_SAMPLES if problem.length >= _FLAT_IN_A else None)
+        return _ONLY_THE_END | {"stage1": first, "stage2": second, "tolerance": 1e-2} | given
 
     def solved(self, problem: "dynamics.Problem") -> "dynamics.Problem":
         """The problem that the model is trained on, after refusing what it cannot be trained on."""
@@ -94,7 +96,8 @@ class PaperModel:
         run = dynamics.solve(problem, method, window=self._window(problem), seed=seed, **self._keywords(problem))
         points = {"untrained": (np.zeros(2), 0.0), **(_first_order if problem.order == 1 else _higher_order)(run)}
         controls = {
-            name: dynamics.evaluate(problem, p, a, _CONTROL_SAMPLES, seed + 1)[0] for name, (p, a) in points.items()
+            name: dynamics.evaluate(problem, p, a, fewest_kernels(problem), seed + 1)[0]
+            for name, (p, a) in points.items()
         }
         return Trained.of(run, {"a": run.a, "p": run.p[:KEPT_LAGS]}, controls)
 

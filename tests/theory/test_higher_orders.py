@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import dynamics
+import paper_figs
 import theory
+from induction import store
+from induction.studies import higher_order_lengths
 
 KERNEL = dynamics.FinitePrior([[0.8, 0.2], [0.3, 0.7], [0.4, 0.6], [0.9, 0.1]])
 WIDEST = np.log([1.0, 0.634, 0.366])
@@ -25,3 +28,13 @@ def test_trained_models_reach_the_sharp_rate_and_the_controls_level_off():
     assert check.trained.kl[-1] * check.lengths[-1] == pytest.approx(2, rel=0.01)
     assert list(check.controls) == ["untrained", "too-few-lags", "equal-weights"]
     assert min(series.kl[-1] for series in check.controls.values()) > 100 * check.trained.kl[-1]
+
+
+def test_the_best_a_grows_like_log_t_over_the_margin_as_in_the_shipped_study():
+    shipped = store.load(higher_order_lengths.SHIPPED).data
+    fresh, stored = higher_order_lengths.case(*higher_order_lengths.CASES[1], seed=0), shipped["cases"][1]
+    assert fresh["growth"]["value"] == pytest.approx(1, abs=0.01)
+    assert fresh["length_times_kl"]["value"][-1] == pytest.approx(2, rel=1e-4)
+    assert fresh["a"]["value"] == pytest.approx(stored["a"]["value"], rel=1e-3)
+    _, scalars = paper_figs.figure("higher_order_lengths", shipped).axes
+    assert len(scalars.containers) == len(higher_order_lengths.CASES)
