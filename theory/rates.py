@@ -115,8 +115,8 @@ def sharp_constant(problem: Problem, samples: int | None = None, seed: int = 0) 
     Example:
         >>> import dynamics, theory
         >>> prior = dynamics.FinitePrior([[0.5, 0.5, 0.0], [0.2, 0.3, 0.5], [0.0, 0.4, 0.6]])
-        >>> round(theory.sharp_constant(dynamics.Problem(prior)).value, 3)
-        3.007
+        >>> round(theory.sharp_constant(dynamics.Problem(prior)).value, 4)
+        3.0075
     """
     limit, prior = Problem(problem.prior, math.inf, problem.query, problem.start), problem.prior
     if isinstance(prior, DirichletPrior) and problem.query == "uniform" and (prior.states - 1) * prior.alpha <= 1:

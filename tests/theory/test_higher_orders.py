@@ -27,7 +27,7 @@ def test_trained_models_reach_the_sharp_rate_and_the_controls_level_off():
     assert check.sharp_constant.value == pytest.approx(2)
     assert check.trained.kl[-1] * check.lengths[-1] == pytest.approx(2, rel=0.01)
     assert list(check.controls) == ["untrained", "too-few-lags", "equal-weights"]
-    assert min(series.kl[-1] for series in check.controls.values()) > 100 * check.trained.kl[-1]
+    assert all(series.kl[-1] > series.kl[-2] / 2 for series in check.controls.values())  # T is 16 times as long
 
 
 def test_the_best_a_grows_like_log_t_over_the_margin_as_in_the_shipped_study():
