@@ -5,15 +5,20 @@ Usage: python experiments/basins.py [--quick]. It leaves basins.png in the curre
 
 import math
 import sys
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 import dynamics
 import paper_figs
 
 QUICK = "--quick" in sys.argv
 PRIOR = dynamics.RegularPrior(states=3, gamma=0.3)
-SCALARS = [-1, 1] if QUICK else [-8, -4, -2, -1, -0.3, -0.05, 0.05, 0.3, 1, 2, 4, 8]
-HEAD_STARTS = [0] if QUICK else [-8, -6, -4, -2, 0, 2, 4]
+SCALARS = [-1, 1] if QUICK else [-8, -4, -2, -1, -0.05, 0.05, 1, 2, 4, 8]
+HEAD_STARTS = [0] if QUICK else [-8, -4, -2, 0, 2]
+GRID = {"a": SCALARS, "p1": HEAD_STARTS}
+SEEDS = [0] if QUICK else [0, 1, 2]
 
 
 def ending(run):
@@ -22,20 +27,23 @@ def ending(run):
     return f"{run.outcome} on lag {run.attention.argmax()}, a {'>' if run.a > 0 else '<'} 0"
 
 
-def train(a, p1, joint):
+def train(a, p1, seed, joint):
     problem = dynamics.Problem(PRIOR, math.inf)
-    settings = {"points": 4, "samples": 1024, "tolerance": 1e-4, "target_kl": 1e-3}
+    settings = {"points": 4, "samples": 1024, "tolerance": 1e-4, "target_kl": 1e-3, "seed": seed}
     return dynamics.solve(problem, "flow", joint=joint, a=a, p=[0, p1, 0, 0], **settings)
 
 
 panels = {}
 for name, joint in {"two stages": False, "joint": True}.items():
-    panels[name] = dynamics.basins(partial(train, joint=joint), ending, a=SCALARS, p1=HEAD_STARTS)
+    each = [dynamics.basins(partial(train, seed=seed, joint=joint), ending, **GRID) for seed in SEEDS]
+    agreed = np.all([found.labels == each[0].labels for found in each], axis=0)
+    panels[name] = replace(each[0], labels=np.where(agreed, each[0].labels, "varies with the kernels drawn"))
     print(name, panels[name].counts)
 paper_figs.figure("basins", {"panels": panels, "axes": ["initial a", "initial $p_1$"]}).savefig("basins.png", dpi=200)
 
-for length in () if QUICK else (32, 256):  # all lags, from p = 0
-    for a in (-0.05, -1):
-        two = dynamics.solve(dynamics.Problem(PRIOR, length), "flow", a=a, points=4)
-        joint = dynamics.solve(two.problem, "flow", a=a, joint=True, stage1=dynamics.Stage(time=3e4), points=4)
-        print(f"T = {length}, a = {a}\n  two stages: {two}\n  joint: {joint}")
+# All lags, from p = 0. At T = 32 the flow from a = -1 drifts on without end, and is stopped.
+for length, a, time in [] if QUICK else [(256, -0.05, None), (256, -1, None), (32, -0.05, None), (32, -1, 2e4)]:
+    for joint in (False, True):
+        problem, stage = dynamics.Problem(PRIOR, length), dynamics.Stage(time=time)
+        run = dynamics.solve(problem, "flow", a=a, joint=joint, stage1=stage, points=4, tolerance=1e-3)
+        print(f"T = {length}, a = {a}, {'joint' if joint else 'two stages'}: {run}")

@@ -14,7 +14,8 @@ import dynamics
 import paper_figs
 
 QUICK = "--quick" in sys.argv
-DRAWS, KERNELS = ([(2, 0)], 8) if QUICK else ([(states, draw) for states in (2, 3) for draw in range(8)], 64)
+DRAWS, KERNELS = ([(2, 2)], 8) if QUICK else ([(states, draw) for states in (2, 3) for draw in range(8)], 64)
+SHOWN = DRAWS if QUICK else [(2, 2), (2, 4), (3, 3)]
 
 
 def matches(used, window, query):
@@ -32,23 +33,26 @@ K_GRAM, cases = dynamics.WindowModel(matches, window=4, query_window=3), []
 for states, draw in DRAWS:
     prior = dynamics.RegularPrior(states, gamma=0.05, order=3)
     kernels = dynamics.sample_kernels(prior, KERNELS, np.random.default_rng([0, states, 3, draw]))
-    run = dynamics.solve(dynamics.Problem(dynamics.FinitePrior(kernels), math.inf), window=4, points=16 if QUICK else 128)
+    run = dynamics.solve(
+        dynamics.Problem(dynamics.FinitePrior(kernels), math.inf), window=4, points=16 if QUICK else 128
+    )
     history, levels = run.history, []
     path = [{"a": a, "p": p} for a, p in zip(history.a, history.p, strict=True)]
     print(f"S = {states}, draw {draw}: {run.outcome}")
     for index in plateaus(history):
-        used = history.attention[index, 1:] > 0.05
-        kl = dynamics.Objective(run.problem, K_GRAM).estimate(used * 1.0).kl
-        levels.append({"lags": (1 + np.flatnonzero(used)).tolist(), "kl": kl})
         lowest = dynamics.spectrum(run.objective, path[index]).values[0]
         print(f"  at time {history.time[index]:.1e}, kl = {history.kl[index]:.4f}, lowest eigenvalue {lowest:.1e}")
-        print(f"    the k-gram on lags {levels[-1]['lags']} has kl = {kl:.4f}")
         try:
             point = dynamics.stationary_point(run.objective, path[index])
-            print(f"    {point}: {run.objective.mechanism(point.params)[1]}")
         except dynamics.NotStationary as refusal:
             print(f"    {refusal}")
-    if levels and len(cases) < 3:
+            continue
+        used = run.objective.predict.attention(point.params["p"])[1:] > 0.01
+        lags, kl = (1 + np.flatnonzero(used)).tolist(), dynamics.Objective(run.problem, K_GRAM).estimate(used * 1.0).kl
+        levels.append({"lags": lags, "kl": kl})
+        print(f"    {point}, {run.objective.mechanism(point.params)[1]}")
+        print(f"    the k-gram on lags {lags} has kl = {kl:.4f}, which differs by {point.estimate.kl - kl:.0e}")
+    if (states, draw) in SHOWN:
         lowest = [dynamics.spectrum(run.objective, params).values[0] for params in path]
         cases.append({"title": f"S = {states}, draw {draw}", "history": history, "levels": levels, "lowest": lowest})
 paper_figs.figure("plateau_saddles", {"cases": cases}).savefig("plateau_saddles.png", dpi=200)

@@ -9,13 +9,13 @@ import dynamics
 import paper_figs
 
 QUICK = "--quick" in sys.argv
-LENGTH, SEEDS, TIME = (8, 2, 4e3) if QUICK else (64, 64, 9.6e4)
+LENGTH, SEEDS, TIME = (4, 2, 4e3) if QUICK else (64, 64, 9.6e4)
 CASES = [("token", 500)] if QUICK else [("token", 500), ("token", 2000), ("token", 8000), ("row", 8000)]
 BATCHES = [4] if QUICK else [1, 2, 4, 8, 16, 32, 64]
 
 problem = dynamics.Problem(dynamics.RegularPrior(states=3, gamma=0.3), LENGTH)
 objective, start, (first, _) = dynamics.paper_setup(problem)
-rough = first.objective.using("expansion", 32)  # it only keeps the history: SGD draws sequences of its own
+rough = first.objective.using("linear", 32)  # only for the history, which is not used: SGD draws its own sequences
 
 formed = {}
 for target, rate in CASES:
@@ -32,7 +32,11 @@ paths = {}
 for target in dict(CASES):
     stage = dynamics.Stage(moves="p", time=TIME)
     path = paths[target] = dynamics.critical_batch_path(
-        rough if QUICK else first.objective, start, stage, sampled=target == "token", points=2 if QUICK else 16
+        first.objective.using("enumerate", 64) if QUICK else first.objective,
+        start,
+        stage,
+        sampled=target == "token",
+        points=2 if QUICK else 16,
     )
     for row in (0, -1):
         print(f"{target}: critical batch {path.batch[row]:.3g} ± {path.batch_stderr[row]:.1g} at {path.time[row]:.3g}")

@@ -1,4 +1,4 @@
-"""Basins of attraction. `panels` maps titles to results of `dynamics.basins` on two coordinates; `axes` may name them."""
+"""`panels` maps titles to results of `dynamics.basins` on two coordinates, which `axes` may rename."""
 
 import numpy as np
 from matplotlib import colormaps
@@ -19,12 +19,13 @@ def draw(data: Data) -> Figure:
     figure, grid = style.canvas(1, len(panels), style.PAGE if len(panels) > 1 else style.COLUMN, 2.8, squeeze=False)
     for axes, (title, found) in zip(grid[0], panels.items(), strict=True):
         axes.pcolormesh(colours[np.vectorize(names.index)(found.labels.T)], edgecolors="white", linewidth=0.3)
+        axes.tick_params("x", labelrotation=90)
         axes.set_title(title, parse_math=False)
         for axis, (name, values), given in zip(
             (axes.xaxis, axes.yaxis), found.grid.items(), data.get("axes", (None, None)), strict=True
         ):
             shown = np.arange(0, len(values), 1 + len(values) // 13)
-            axis.set_ticks(shown + 0.5, [f"{values[index]:.3g}".replace("-", "−") for index in shown], fontsize=6)
+            axis.set_ticks(shown + 0.5, [f"{values[index]:.3g}".replace("-", "−") for index in shown])
             axis.set_label_text(given or name, parse_math=bool(given))
     handles = [Patch(color=colour) for colour in colours[: len(names)]]
     legend = figure.legend(handles, names, loc="outside lower center", ncols=min(len(names), 2 * len(panels)))

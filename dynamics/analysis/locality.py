@@ -80,10 +80,10 @@ class Locality:
         return summarise(np.einsum("drp,dp->rd", self.held_out.curvature(self.whole(x), rows, Detail.ERRORS), rows))
 
     def _probe(self, rng: np.random.Generator) -> Floats:
-        """A gradient at a random point of moderate size, where no softmax is saturated; or as near as the model allows."""
+        """A gradient at a random point where no softmax is saturated; or as far off as the model allows."""
         theta, surface = self._theta, self.surface
         for reach in (1.0, 0.1, 1e-3):
-            centre = np.where(np.isfinite(theta), theta / np.maximum(1, abs(theta)) ** (reach == 1), theta)
+            centre = np.where(np.isfinite(theta), theta.clip(-1, 1), theta) if reach == 1 else theta
             with suppress(ValueError):
                 return surface.gradient(centre + reach * rng.uniform(-1, 1, len(theta)))[self.moving]
         return surface.gradient(theta * np.exp(1e-3 * rng.normal(size=len(theta))))[self.moving]

@@ -13,17 +13,21 @@ from dynamics._support.layout import Params
 from dynamics.analysis.eigenvalues import Spectrum, spectrum_at
 from dynamics.analysis.locality import DENSE, Locality
 from dynamics.data.averaging import summarise
+from dynamics.engines import costs
 from dynamics.engines.base import Detail
 from dynamics.engines.results import Estimate
 from dynamics.objective import Objective
 
 Kind = Literal["minimum", "saddle", "flat"]
 
-_EXPECTED_STEPS, _MOST_STEPS, _MOST_RETRIES, _KRYLOV = 8, 200, 12, 16
+_EXPECTED_STEPS, _MOST_STEPS, _MOST_RETRIES, _KRYLOV, _REFINEMENT = 8, 200, 12, 16, 4
 _BURIED = 0.1
 """An entry of the gradient is as good as 0 below this share of its standard error."""
-_SURE, _STEADY = 4.0, 0.5
-"""A curvature counts if it is so many errors from 0, and changes by under this share where the point might lie."""
+_SURE, _STEADY = 4.0, 3.0
+"""A curvature counts if it is so many errors from 0, and changes by under this factor where the point might lie.
+
+One that vanishes with the gradient, as that of e^-x or x⁴ does, changes by a factor of 7 or more.
+"""
 
 
 class NotStationary(ValueError):
@@ -95,13 +99,18 @@ def _search(locality: Locality, tolerance: float) -> Floats:
     )
 
 
+def _clear(spectrum: Spectrum) -> np.ndarray:
+    """Which eigenvalues stand out from their errors."""
+    return abs(spectrum.values) > _SURE * spectrum.stderr
+
+
 def _steady(locality: Locality, x: Floats, shift: Floats, values: Floats, vectors: Floats) -> np.ndarray:
     """Whether each of the curvatures `values`, along `vectors`, is much the same at x ± `shift`."""
     try:
         beside = np.array([locality.curvatures(x + side * shift, vectors).value for side in (-1, 1)])
     except ValueError:  # it is at the edge of the model's domain
         return np.zeros(len(values), bool)
-    return (abs(beside / values - 1) < _STEADY).all(axis=0)
+    return ((beside / values > 1 / _STEADY) & (beside / values < _STEADY)).all(axis=0)
 
 
 def _signs(locality: Locality, x: Floats, spectrum: Spectrum) -> np.ndarray:
@@ -113,7 +122,7 @@ def _signs(locality: Locality, x: Floats, spectrum: Spectrum) -> np.ndarray:
     values, vectors = spectrum.values, spectrum.vectors[:, locality.moving]
     gradients = locality.gradients(x)
     doubts = 2 * np.linalg.norm(gradients.mean(axis=0)) + _SURE * summarise(gradients @ vectors.T).stderr
-    clear = abs(values) > _SURE * spectrum.stderr
+    clear = _clear(spectrum)
     shifts = vectors * (doubts / np.where(clear, abs(values), np.inf))[:, None]
     for index in np.flatnonzero(clear):
         clear[index] = _steady(locality, x, shifts[index], values[[index]], vectors[[index]])[0]
@@ -126,6 +135,8 @@ def stationary_point(
     objective: Objective, params: Params, moves: Sequence[str] | None = None, tolerance: float = 1e-10
 ) -> StationaryPoint:
     """The stationary point that a damped Newton's method finds from `params`, be it a minimum or not, and its kind.
+
+    For a minimum, start where `descend` ends. If default samples leave the kind in doubt, more are drawn.
 
     Args:
         moves: the top-level keys of the parameters that may move. The default is all.
@@ -143,8 +154,13 @@ def stationary_point(
     """
     tolerance = checks.real("tolerance", tolerance, above=0)
     locality = Locality(objective, params, moves, _EXPECTED_STEPS)
-    x = _search(locality, tolerance)
-    spectrum = spectrum_at(locality, x, DENSE if locality.dense else 1)
-    signs, found = _signs(locality, x, spectrum), locality.layout.tree(locality.whole(x))
-    kind: Kind = "saddle" if (signs < 0).any() else "minimum" if signs.all() else "flat"
-    return StationaryPoint(found, kind, spectrum, signs, objective.estimate(found))
+    while True:
+        x = _search(locality, tolerance)
+        spectrum = spectrum_at(locality, x, DENSE if locality.dense else 1)
+        signs, found = _signs(locality, x, spectrum), locality.layout.tree(locality.whole(x))
+        kind: Kind = "saddle" if (signs < 0).any() else "minimum" if signs.all() else "flat"
+        engine, doubtful = locality.surface.engine, (_clear(spectrum) & (signs == 0)).any()
+        if kind != "flat" or not doubtful or engine.exact or objective.samples or engine.seconds > costs.REFINED:
+            return StationaryPoint(found, kind, spectrum, signs, objective.estimate(found))
+        refined = objective.using(engine.name, _REFINEMENT * engine.samples)  # to locate the point more closely
+        locality = Locality(refined, found, moves, _EXPECTED_STEPS)

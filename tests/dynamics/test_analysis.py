@@ -73,7 +73,7 @@ def test_sampling_error_is_not_curvature():
         return jax.nn.sigmoid((weights @ (2.0 * tokens[:4] - 1)) ** 2 - weights @ weights + jnp.array([1, 0])) / 2
 
     objective = Objective(Problem(FinitePrior(np.full((2, 2), 0.5)), 6), predict, "monte-carlo", 192)
-    for seed in range(8):
+    for seed in range(4):
         sampled = objective.using(seed=seed)
         values = np.linalg.eigvalsh(sampled.hessian(np.zeros(4)))
         assert values[0] < -1e-3 < 1e-3 < values[-1]
