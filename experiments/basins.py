@@ -15,8 +15,8 @@ import paper_figs
 
 QUICK = "--quick" in sys.argv
 PRIOR = dynamics.RegularPrior(states=3, gamma=0.3)
-SCALARS = [-1, 1] if QUICK else [-8, -4, -2, -1, -0.05, 0.05, 1, 2, 4, 8]
-HEAD_STARTS = [0] if QUICK else [-8, -4, -2, 0, 2]
+SCALARS = [-1, 1] if QUICK else [-8, -4, -1, -0.05, 0.05, 1, 4, 8]
+HEAD_STARTS = [0] if QUICK else [-8, -4, 0, 4]
 GRID = {"a": SCALARS, "p1": HEAD_STARTS}
 SEEDS = [0] if QUICK else [0, 1, 2]
 
@@ -24,7 +24,7 @@ SEEDS = [0] if QUICK else [0, 1, 2]
 def ending(run):
     if run.outcome == "converged":
         return "induction head"
-    return f"{run.outcome} on lag {run.attention.argmax()}, a {'>' if run.a > 0 else '<'} 0"
+    return f"{run.outcome} on lag {run.attention.argmax()}" if run.a > 0 else f"{run.outcome} with a < 0"
 
 
 def train(a, p1, seed, joint):

@@ -14,7 +14,8 @@ import dynamics
 import paper_figs
 
 QUICK = "--quick" in sys.argv
-DRAWS, KERNELS = ([(2, 2)], 8) if QUICK else ([(states, draw) for states in (2, 3) for draw in range(8)], 64)
+DRAWS = [(2, 2)] if QUICK else [(states, draw) for states in (2, 3) for draw in range(8)]
+KERNELS, SETTINGS = 64, {"points": 24, "target_kl": 0.05, "tolerance": 1e-3} if QUICK else {}
 SHOWN = DRAWS if QUICK else [(2, 2), (2, 4), (3, 3)]
 
 
@@ -33,9 +34,7 @@ K_GRAM, cases = dynamics.WindowModel(matches, window=4, query_window=3), []
 for states, draw in DRAWS:
     prior = dynamics.RegularPrior(states, gamma=0.05, order=3)
     kernels = dynamics.sample_kernels(prior, KERNELS, np.random.default_rng([0, states, 3, draw]))
-    run = dynamics.solve(
-        dynamics.Problem(dynamics.FinitePrior(kernels), math.inf), window=4, points=16 if QUICK else 128
-    )
+    run = dynamics.solve(dynamics.Problem(dynamics.FinitePrior(kernels), math.inf), window=4, **SETTINGS)
     history, levels = run.history, []
     path = [{"a": a, "p": p} for a, p in zip(history.a, history.p, strict=True)]
     print(f"S = {states}, draw {draw}: {run.outcome}")
