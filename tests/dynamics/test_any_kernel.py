@@ -9,7 +9,9 @@ import pytest
 from scipy import integrate, special
 
 import dynamics
+import theory
 from dynamics import FinitePrior, Problem, RegularPrior, Stage, solve
+from dynamics.engines import monte_carlo
 
 SKIP = Stage(steps=0)
 
@@ -169,7 +171,8 @@ def test_minus_infinity_masks_a_lag_and_a_nan_is_named():
         dynamics.system(problem, window=2)(0.0, [0, math.nan, 0, 0.05])
 
 
-def test_a_length_at_which_only_a_trained_p_can_be_evaluated():
-    problem = Problem(FinitePrior([[0.2, 0.8], [0.7, 0.3]]), 2**22 + 1)
+def test_a_length_at_which_only_a_trained_p_can_be_evaluated(monkeypatch):
+    monkeypatch.setattr(monte_carlo, "MAX_LENGTH", 2048)
+    problem = Problem(FinitePrior([[0.2, 0.8], [0.7, 0.3]]), 4000)
     run = solve(problem, "flow", stage1=Stage(samples=32), points=4, tolerance=1e-2)
-    assert (run.outcome, problem.length * run.kl) == ("converged", pytest.approx(1.0, abs=0.05))
+    assert (run.outcome, problem.length * run.kl) == ("converged", pytest.approx(theory.sharp_constant(problem).value, rel=0.02))
