@@ -15,6 +15,8 @@ IN_TRAINING = 0.02
 """What one of many evaluations may take."""
 REFINED = 0.1
 """What it may take once a path has been found to fit the noise of fewer samples."""
+HISTORY = 8.0
+"""What the losses in a stage's history may take. Past it, the history has fewer points."""
 TABLE = 0.6
 """What a table that serves a whole stage may take."""
 QUICK_ESTIMATE, QUICK_STAGE = 0.3, 3.0

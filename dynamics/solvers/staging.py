@@ -34,6 +34,7 @@ _CALLS = 400
 _MOST_EVALUATIONS = 100_000
 _MOST_SCALARS = 8
 _REFINEMENT = 4
+_FEWEST_POINTS = 32
 _NEGLIGIBLE_KL = 1e-4
 """At T = ∞, where kl can fall for ever, an optimiser's kl below this counts as this."""
 
@@ -98,7 +99,8 @@ class Staging:
         self.field = self._field(engine, samples, 0)
         self.engine, problem = self.field.surface.engine, self.objective.problem
         smoothing = math.log1p(problem.states * problem.eps)
-        self.recorder = Recorder(self.number, self.shared.points, self._losses, self._observe, smoothing)
+        points = min(self.shared.points, costs.fitting(costs.HISTORY, self.field.seconds, _FEWEST_POINTS, 2**14))
+        self.recorder = Recorder(self.number, points, self._losses, self._observe, smoothing)
 
     def _surface(self, objective: Objective, moving: Any) -> Surface:
         """An optimiser descends the exact loss wherever `estimate` would give that, and it is affordable."""

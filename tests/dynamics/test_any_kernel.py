@@ -175,4 +175,7 @@ def test_a_length_at_which_only_a_trained_p_can_be_evaluated(monkeypatch):
     monkeypatch.setattr(monte_carlo, "MAX_LENGTH", 2048)
     problem = Problem(FinitePrior([[0.2, 0.8], [0.7, 0.3]]), 4000)
     run = solve(problem, "flow", stage1=Stage(samples=32), points=4, tolerance=1e-2)
-    assert (run.outcome, problem.length * run.kl) == ("converged", pytest.approx(theory.sharp_constant(problem).value, rel=0.02))
+    assert (run.outcome, problem.length * run.kl) == (
+        "converged",
+        pytest.approx(theory.sharp_constant(problem).value, rel=0.02),
+    )

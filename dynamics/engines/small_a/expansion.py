@@ -71,7 +71,7 @@ class Expansion(Engine):
             default = costs.fitting(
                 _TRAINING_TOKENS * (1 + listed),
                 short * problem.states / 3,
-                64 if short <= remainder.LONGEST_WHOLE else 32,
+                32 if short * problem.states > _TRAINING_TOKENS / 8 else 64,
                 2048,
             )
         controlled = problem.length >= _TOKENS_PER_STATE * problem.states  # then the T = ∞ form explains the kernels
