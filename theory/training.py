@@ -129,7 +129,7 @@ class OwnModel:
         if not isinstance(setup, dynamics.Setup) or not isinstance(setup.objective, dynamics.Objective):
             raise ValueError(f"model returned {setup!r}; return dynamics.Setup(objective, params, stages).")
         own = setup.objective.problem
-        if own.length != problem.length or own.prior != problem.prior:
+        if own.length != problem.length or not (own.prior is problem.prior or own.prior == problem.prior):
             raise ValueError(f"model was given {problem!r} and used {own!r}; build its Objective on the given problem.")
         return setup
 

@@ -53,7 +53,7 @@ def case(states: int, weights: tuple[float, ...], seed: int) -> dict[str, Any]:
             dynamics.sample_kernels(dynamics.RegularPrior(states, stock.GAMMA, order=order), KERNELS, rng)
         )
         found.append([best_a(dynamics.Problem(prior, length), weights) for length in LENGTHS])
-    a, kl = np.moveaxis(found, -1, 0)
+    a, kl = np.moveaxis(np.array(found), -1, 0)
     growth = margin * (a[:, -1] - a[:, -2]) / math.log(LENGTHS[-1] / LENGTHS[-2])
     measured = {"a": a, "length_times_kl": kl * LENGTHS, "growth": growth}
     facts = {"states": states, "weights": weights, "margin": margin, "limit": states**order * (states - 1) / 2}
