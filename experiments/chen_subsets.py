@@ -67,7 +67,13 @@ for seed in range(2 if quick else 4):
             params = jax.tree.map(np.subtract, params, grad)
 
 rows = [
-    {"step": step, "quantity": name, "stored": stored, "ours": ours.mean(), "error": ours.std(ddof=1) / len(ours) ** 0.5}
+    {
+        "step": step,
+        "quantity": name,
+        "stored": stored,
+        "ours": ours.mean(),
+        "error": ours.std(ddof=1) / len(ours) ** 0.5,
+    }
     for step, values in results.items()
     for name, stored, ours in zip(("loss", "a", "c{1,2}"), STORED[step], np.transpose(values), strict=False)
 ]

@@ -96,12 +96,14 @@ def kernel_arrays(prior: "dynamics.Prior") -> dict[str, Any]:
     return describing.kernel_arrays(prior)
 
 
-def parse_scalars(text: str) -> list[float]:
+def parse_scalars(text: str, option: str = "p", example: str = "0,2,0") -> list[float]:
     """The numbers in `--p "0, 2, 0"`."""
     try:
         return [float(word) for word in text.strip("[]() ").replace(",", " ").split()]
     except ValueError as error:
-        raise ValueError(f"--p is {text!r}; give numbers with commas between them, such as 0,2,0.") from error
+        raise ValueError(
+            f"--{option} is {text!r}; give numbers with commas between them, such as {example}."
+        ) from error
 
 
 def _what_was_read(settings: dict[str, Any]) -> str:

@@ -15,6 +15,8 @@ from induction.names import known
 
 COMMANDS = ("solve", "bound", "train")
 MAX_CELLS = 100_000
+_LISTS = {"p", "parents"}
+"""Options that are numbers written as text. A file may give them as a number or a list."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ def _cells(document: dict[str, Any], folder: Path) -> list[Cell]:
     for values in itertools.product(*grid.values()):
         given = {**dict(zip(grid, values, strict=True)), **fixed}
         given |= {key: whole_numbers.expanded(given[key]) for key in numbers & given.keys()}
+        given |= {key: str(given[key]) for key in _LISTS & given.keys()}
         try:
             settings = adapter.validate_python(given)
         except pydantic.ValidationError as error:

@@ -3,7 +3,7 @@ import pytest
 from dynamics import FinitePrior, Objective, Problem, Stage, WindowModel, descend
 
 MODEL = WindowModel(lambda params, window, query: params["a"] * (window[1] == query[0]), 1)
-OBJECTIVE = Objective(Problem(FinitePrior([[0.9, 0.1], [0.2, 0.8]]), 20), MODEL)
+OBJECTIVE = Objective(Problem(FinitePrior([[0.9, 0.1], [0.2, 0.8]]), 8), MODEL, "enumerate")
 
 
 @pytest.mark.parametrize("how", [{}, {"optimizer": "adam", "step_size": 0.05, "steps": 40}], ids=["flow", "adam"])
