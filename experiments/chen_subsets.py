@@ -52,9 +52,9 @@ def variant(params, tokens):
 
 
 problem = dynamics.Problem(dynamics.DirichletPrior(3, alpha=0.1, order=2), length=99, eps=1e-100)
-objective = dynamics.Objective(problem, variant, logits=True, samples=2048 if quick else None)
+objective = dynamics.Objective(problem, variant, logits=True, samples=1024 if quick else None)
 start = {"w": np.tile([3, 0.1, 0.1], (3, 1)), "c": np.full(7, 0.01), "a": 0.01}
-schedule = [2048] if quick else [2048] * 100 + [128] * 900  # sequences in each step of rate 1
+schedule = [1024] if quick else [2048] * 100 + [128] * 900  # sequences in each step of rate 1
 results = {step: [] for step in STORED if step <= len(schedule)}
 for seed in range(2 if quick else 4):
     params = start

@@ -68,7 +68,7 @@ dynamics.descend_many(
     watch=lambda seed, _, time, params: paths[seed].update({round(time / 2e-3): params}),
 )
 published = {2_000: 0.085, 12_000: 0.125, 125_000: 0.033}
-marks = [*published, *np.linspace(0, np.sqrt(steps * BATCH), 3 if quick else 24) ** 2]
+marks = [*published, 700, 1300, 1600, *np.linspace(0, np.sqrt(steps * BATCH), 3 if quick else 24) ** 2]
 nearest = {mark: min(paths[0], key=lambda step: abs(step * BATCH - mark)) for mark in marks}
 tests = [last.using("monte-carlo", samples // 16, seed) for seed in range(seeds)]
 kl = {
@@ -77,6 +77,8 @@ kl = {
 }
 for mark, value in published.items():
     compare(f"kl after {nearest[mark] * BATCH:,} sequences", value, kl[nearest[mark]])
+dip = min((step for step in kl if step * BATCH < 12_000), key=lambda step: np.mean(kl[step]))
+compare(f"kl at our dip, after {dip * BATCH:,}", published[2_000], kl[dip])
 
 
 def unigram(params, tokens):

@@ -13,7 +13,7 @@ import dynamics
 import paper_figs
 import theory
 
-GAMMA, C = 0.3, 2.0
+GAMMA = 0.3
 quick = "--quick" in sys.argv
 prior = dynamics.RegularPrior(2 if quick else 3, GAMMA)
 lengths = [6] if quick else [16, 32, 64, 128]
@@ -21,7 +21,7 @@ lengths = [6] if quick else [16, 32, 64, 128]
 
 def parents_signal(parents, a=1e-6):
     """The model's own pull towards a parent, over its rows. At A1 = 0 the gradient is that less the row's mean."""
-    objective, params, _ = dynamics.models.nichani(prior, parents, a=a, eps=1e-6 if len(parents) > 32 else None)
+    objective, params, _ = dynamics.models.nichani(prior, parents, a=a, eps=1e-6)
     signals = theory.graph_signals(prior, parents).value
     rows = np.flatnonzero(np.array(parents) >= 0)
     scale = prior.states * (len(parents) + 1) * (rows + 1) / a
@@ -59,8 +59,9 @@ print(table.to_string(index=False, float_format="{:.4f}".format))
 information = theory.graph_signals(prior, [-1, 0], samples=1024 if quick else 2**16)
 print(f"Published signal, the χ² mutual information: {information.value[1, 0]:.4f} ± {information.stderr[1, 0]:.4f}")
 if not quick:
-    for length in (64, 128, 256, 512):
+    for length in (64, 128, 256):
         print(f"  the model's at T = {length}: {parents_signal(dynamics.models.random_parents(length))}")
     series, errors = (table["T_eff"].round(), table["kl"], GAMMA), [each.stderr.kl for each in untrained]
-    print(f"The bound in T_eff at c = {C:g}", theory.judge(*series, C, table["error"], table["untrained"], errors))
+    for c in (1, 2, 3, 4, 5):  # the theorem leaves c open
+        print(f"The bound in T_eff at c = {c}:", theory.judge(*series, c, table["error"], table["untrained"], errors))
     print(f"The largest c that the losses allow is {theory.largest_c(*series, table['error']):.2f}.")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
 
 MAX_LENGTH = 4096
-_STEPS = 2000
+_STEPS, _CLEAR = 2000, 1.5
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,13 @@ class Edelman:
         return (pairs * (matches.T @ one_hot)).sum(axis=1).T
 
     def mechanism(self, params: Params) -> tuple[bool, str]:
-        """Whether lag 1 is the heaviest and adds to the logit of what followed a match, and the heaviest lags."""
+        """Whether lag 1 is clearly heaviest and adds to the logit of what followed a match, and the heaviest lags."""
         v, lead = np.asarray(params["v"]), diagonal_lead(params["W"])
         heavy = np.argsort(-abs(v), kind="stable")[:3]
         text = ", ".join(f"v = {v[lag]:.3g} on lag {lag}" for lag in heavy)
-        return bool(heavy[0] == 1 and v[1] * lead > 0), f"{text}, and W's diagonal {lead:.3g} above the rest"
+        return bool(
+            abs(v[1]) > _CLEAR * abs(np.delete(v, 1)).max() and v[1] * lead > 0
+        ), f"{text}, and W's diagonal {lead:.3g} above the rest"
 
 
 def _annealed_adam() -> Any:

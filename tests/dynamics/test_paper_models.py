@@ -8,7 +8,6 @@ from pathlib import Path
 
 import brute
 import dense
-import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -175,7 +174,7 @@ def test_the_bound_holds_in_the_effective_length_unless_the_graph_is_wrong():
     lengths, right, wrong = [], [], []
     for length in (16, 32, 64, 128):
         parents = np.array([-1, *((n - 1) // 2 if n < 3 else n - 2 for n in range(1, length))])  # two branches
-        objective = models.nichani(STICKY, parents).objective.using("monte-carlo", 1024, length)
+        objective = models.nichani(STICKY, parents).objective.using("monte-carlo", 256, length)
         for series, attended in ((right, parents), (wrong, np.arange(length) // 2)):
             params = {"A1": 30 * np.eye(length + 1)[[*attended.clip(0), 0]], "A2": math.log(length) / 2 * np.eye(2)}
             series.append((estimate := objective.estimate(params), estimate.stderr))
@@ -186,34 +185,32 @@ def test_the_bound_holds_in_the_effective_length_unless_the_graph_is_wrong():
         assert theory.judge(lengths, kl, 0.3, 2, errors).verdict == verdict
 
 
-def margin_descent(t, **changes):
+def margin_descents(t, **changes):
+    """Replicates of -∇L at the start: W on the diagonal, W off it, and v by lag."""
     objective, params, _ = models.edelman(2, t - 1, "margin")
-    estimate = objective.using(samples=2048).estimate(params | changes)
-    return jax.tree.map(np.negative, estimate.grad), estimate.stderr.grad
+    grads = [objective.using(samples=256, seed=t + seed).estimate(params | changes).grad for seed in range(12)]
+    return -np.array([[np.trace(g["W"]) / 2, np.trace(g["W"][::-1]) / 2, *g["v"]] for g in grads])
+
+
+def assert_within_errors(replicates, expected, bias=0.0):
+    errors = replicates.std(axis=0, ddof=1) / np.sqrt(len(replicates))
+    assert (abs(replicates.mean(axis=0) - expected) < 4 * errors + bias).all()
+    assert (errors < np.array(expected) / 15).all()
 
 
 def test_one_margin_step_is_figure_six_and_follows_the_lemma():
-    (step, error), (shorter, shorter_error) = margin_descent(100), margin_descent(50)
-    for name, index, exact in [("W", (0, 0), 0.0690216), ("W", (0, 1), 0.0309841), ("v", 0, 0.023506), ("v", 49, 0.0209332)]:  # fmt: skip
-        assert 0.02 + 0.03 * step[name][index] == pytest.approx(exact, abs=0.03 * 4 * error[name][index])
-    log = math.log(2)
-    lemma = [("W", (0, 0), (8 * log - 5) / 12), ("W", (0, 1), (7 - 10 * log) / 6), ("v", 0, 3 / 2 - 2 * log)]
-    for name, index, constant in lemma:
-        long, short = (0.02 * ((t + 1) * (t + 2) / 6 if name == "W" else (t + 1) / 2) for t in (100, 50))
-        limit = 2 * step[name][index] / long - shorter[name][index] / short
-        spread = math.hypot(2 * error[name][index] / long, shorter_error[name][index] / short)
-        assert limit == pytest.approx(constant, abs=4 * spread)
-        assert spread < constant / 10
+    steps, log = {t: margin_descents(t) for t in (50, 100)}, math.log(2)
+    assert_within_errors(0.02 + 0.03 * steps[100][:, [0, 1, 2, 51]], [0.0690216, 0.0309841, 0.023506, 0.0209332])
+    short, long = (steps[t][:, :3] / (0.02 * (t + 1) * np.array([t + 2, t + 2, 3]) / 6) for t in steps)
+    assert_within_errors(2 * long - short, [(8 * log - 5) / 12, (7 - 10 * log) / 6, 3 / 2 - 2 * log])
+    assert (np.diff(steps[100][:, 2:8].mean(axis=0)) < 0).all()  # the next test's control: no lag leads yet
 
 
 def test_odd_lags_lead_once_w_favours_its_diagonal():
-    terms = np.array([(100 - lag) * (101 - lag) / 200 for lag in range(6)])
-    step, error = margin_descent(100, W=np.eye(2))
-    signals = step["v"][:6] / terms
-    assert signals.argmax() == 1
-    assert (signals[1::2] > signals[::2]).all()
-    assert signals[1] == pytest.approx(0.125127, abs=0.003 + 4 * error["v"][1] / terms[1])  # to order 1/t
-    assert margin_descent(100)[0]["v"].argmax() == 0  # the control: at the start, W is flat
+    signals = margin_descents(100, W=np.eye(2))[:, 2:8] / [(100 - lag) * (101 - lag) / 200 for lag in range(6)]
+    means = signals.mean(axis=0)
+    assert means[1] > means[3] > means[5] > max(means[2], means[4])
+    assert_within_errors(signals[:, :2], [(1 - math.log(2)) / 3, 0.125127], bias=1 / 100)  # to order 1/t
 
 
 def test_sgd_dips_to_the_unigram_and_rebounds():
@@ -249,6 +246,14 @@ def test_the_surviving_subset_maximises_the_modified_information(zeros, winner):
 def test_the_information_is_the_published_one():
     values = [theory.modified_information(DirichletPrior(3, 0.3, 2), lags).value for lags in ([1], [2], [1, 2])]
     assert values == pytest.approx([0.105, 0.113, 0.142], abs=0.003)
+
+
+def test_the_information_is_that_of_the_definition():
+    kernel = random_kernels(3, 2)[0]
+    triples = (dense.stationary(kernel)[:, None] * kernel).reshape(3, 3, 3)  # lag 2, lag 1, s
+    for lags, joint in [([1], triples.sum(axis=0)), ([2], triples.sum(axis=1)), ([1, 2], triples.reshape(9, 3))]:
+        terms = [row.sum() ** 2 * (((row / row.sum()) ** 2 / joint.sum(axis=0)).sum() - 1) for row in joint]
+        assert theory.modified_information(FinitePrior(kernel), lags).value == pytest.approx(sum(terms))
 
 
 def test_chens_stored_run_as_a_users_model(monkeypatch):

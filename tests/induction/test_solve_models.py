@@ -1,10 +1,10 @@
-import csv
 from pathlib import Path
 
 import pytest
 
 import induction as application
 from induction import drawing
+from induction.commands import solve
 from induction.sweeps import grid
 
 KERNELS = "[[[0.8, 0.2], [0.2, 0.8]], [[0.15, 0.85], [0.85, 0.15]], [[0.7, 0.3], [0.3, 0.7]]]"
@@ -50,14 +50,13 @@ def test_an_option_that_a_model_has_no_use_for_is_refused_by_name(induction, opt
     assert words in induction(f"solve {options}", status=2).stderr
 
 
-def test_a_sweep_takes_a_model_and_its_numbers(induction):
-    Path("basins.toml").write_text(
-        'command = "solve"\n[settings]\nmodel = "makkuva"\np = 0.9\nq = 0.9\n[grid]\nw = [-1, 1]'
-    )
-    induction("sweep basins.toml --workers 1")
-    with Path("runs/basins/results.csv").open(encoding="utf-8") as file:
-        assert [row["outcome"] for row in csv.DictReader(file)] == ["converged", "stuck"]
-    Path("graphs.toml").write_text(
-        'command = "solve"\n[settings]\nmodel = "nichani"\n[grid]\nparents = [[-1, 0], "chain"]'
-    )
-    assert [cell.settings.parents for cell in grid.read(Path("graphs.toml"))] == ["[-1, 0]", "chain"]
+def test_a_sweep_takes_a_model_and_numbers_for_its_lists(tmp_path):
+    def cells(text):
+        (tmp_path / "sweep.toml").write_text(f'command = "solve"\n[grid]\n{text}')
+        return grid.read(tmp_path / "sweep.toml")
+
+    basins = cells('model = ["makkuva"]\np = [0.9]\nq = [0.9]\nw = [-1, 1]')
+    summaries = [solve.run(cell.settings, tmp_path, lambda *_: None).summary for cell in basins]
+    assert [summary["outcome"] for summary in summaries] == ["converged", "stuck"]
+    graphs = cells('model = ["nichani"]\nparents = [[-1, 0], "chain"]')
+    assert [cell.settings.parents for cell in graphs] == ["[-1, 0]", "chain"]
