@@ -259,8 +259,13 @@ def test_the_information_is_that_of_the_definition():
 def test_chens_stored_run_as_a_users_model(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["chen", "--quick"])
     script = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "chen_subsets.py"))
-    assert np.mean(script["results"][1], axis=0)[:3] == pytest.approx(script["STORED"][1], rel=0.05)
-    assert script["results"][1][0][2] > script["results"][1][0][3]  # the heads {1, 2} lead every other subset
+    start, stored = script["start"], script["STORED"]
+    estimates = [script["objective"].using(seed=seed).estimate(start) for seed in range(9)]  # about their 9,000
+    ours = np.array([(each.loss, start["a"] - each.grad["a"], *(start["c"] - each.grad["c"])) for each in estimates])
+    errors = math.sqrt(2 / 9) * ours.std(axis=0, ddof=1)  # of our mean, and as much again for theirs
+    assert (abs(ours.mean(axis=0)[[0, 1, 6]] - [stored[0][0], *stored[1][1:]]) < 4 * errors[[0, 1, 6]]).all()
+    others = np.delete(ours.mean(axis=0), [0, 1, 6])  # the control: no other subset moves like {1, 2}
+    assert (abs(others - stored[1][2]) > 4 * errors[6]).all()
 
 
 @pytest.mark.parametrize(
