@@ -54,10 +54,14 @@ for length in [4] if quick else [16, 32, 64]:
     for name, setup, share in entrants(length):
         run = dynamics.descend(*setup, points=64)
         first, end = run.history.of_stage(1), at_last_token(run)
-        row = {"model": name, "T": length, "kl": end.kl, "error": end.stderr.kl, "outcome": run.outcome}
+        row = {"model": name, "T": length, "kl": end.kl, "error": end.stderr.kl}
         row["parameters"] = sum(map(np.size, run.params.values()))
         if share:
             plateau = np.interp(0.5, np.maximum.accumulate(share(first)), first.time, right=np.nan)
-            row |= {"plateau": plateau, "its error": np.interp(plateau, first.time, first.time_stderr)}
+            row |= {
+                "outcome": run.outcome,
+                "plateau": plateau,
+                "its error": np.interp(plateau, first.time, first.time_stderr),
+            }
         rows.append(row)
 print(pd.DataFrame(rows).to_string(index=False, float_format="{:.4g}".format, na_rep=""))

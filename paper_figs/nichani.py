@@ -21,6 +21,7 @@ def draw(data: Data) -> Figure:
     for name, (colour, label) in looks.items():
         growth.plot(history["time"], history[name], color=colour, linewidth=0.6)[0].set_label(label)
     growth.set(title="Each row in stage 1", xlabel=curves.time_label(data["stages"][:1]), ylim=(-0.03, 1.25))
+    growth.ticklabel_format(axis="x", scilimits=(-2, 4))
     growth.legend(loc="upper left")
     panels.signed_matrix(matrix, params["A2"], "A2")
     return figure

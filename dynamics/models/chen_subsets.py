@@ -43,7 +43,7 @@ class Chen:
         heads = range(1, self.heads + 1)
         return [subset for size in range(self.degree + 1) for subset in itertools.combinations(heads, size)]
 
-    def combine(self, params: Params, products: "Float[Array, ' H']") -> "Float[Array, '']":
+    def _combined(self, params: Params, products: "Float[Array, ' H']") -> Any:
         """The score, from each head's product of key and query."""
         scales = params["a"] * params["c"] ** 2 / (params["c"] ** 2).sum()
         return sum(scales[i] * math.prod(products[h - 1] for h in subset) for i, subset in enumerate(self.subsets))
@@ -54,7 +54,7 @@ class Chen:
 
         weights, equal = jax.nn.softmax(params["w"]), window[1:, None] == query
         products = (weights[:, :, None] * weights[:, None]).reshape(self.heads, -1) @ equal.ravel()
-        return jnp.where(window[-1] >= 0, self.combine(params, products), -jnp.inf)
+        return jnp.where(window[-1] >= 0, self._combined(params, products), -jnp.inf)
 
     def observe(self, params: Params) -> dict[str, Any]:
         """What a history keeps: `a`, each subset's `shares` c_A²/Σc², and the heads' `attention`, (H, M)."""

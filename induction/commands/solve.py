@@ -29,12 +29,10 @@ _LABELS = {"half_time": "time to half weight"}
 
 @dataclass(frozen=True)
 class Settings(problems.ProblemSettings):
-    length: Annotated[  # type: ignore[assignment]
+    length: Annotated[
         float | None, Option(metavar="T", help="Index of the last token, or inf.", show_default="256, or the model's")
-    ] = None
-    start: Annotated[  # type: ignore[assignment]
-        Start | None, Option(help="Law of the first token.", show_default="uniform")
-    ] = None
+    ] = None  # type: ignore[assignment]
+    start: Annotated[Start | None, Option(help="Law of the first token.", show_default="uniform")] = None  # type: ignore[assignment]
     model: Annotated[other_models.Name, Option(help="Whose model. It refuses the options of the others.")] = "ekbote"
     parents: Annotated[
         str | None, Option(metavar="GRAPH", help="nichani: random, chain, or such as -1,0,0,1.", show_default="random")
