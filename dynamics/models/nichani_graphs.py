@@ -110,6 +110,8 @@ def nichani(prior: Prior, parents: ArrayLike, *, a: float = 0.05, eps: float | N
     length = checks.integer("length", len(graph.parents), 1, MAX_LENGTH)
     if max(graph.parents) < 0:
         raise ValueError("Every position of the graph is a root, so there is nothing to learn; give one a parent.")
+    if getattr(prior, "order", 1) != 1:
+        raise ValueError(f"The prior has order {prior.order}, and a token here has one parent; give order 1.")
     problem = dynamics.Problem(prior, length, "uniform", "stationary", eps, graph.parents)
     params = {"A1": np.zeros((length + 1, length + 1)), "A2": checks.real("a", a, -1e3, 1e3) * np.eye(problem.states)}
     objective = dynamics.Objective(problem, Nichani(), mechanism=graph.mechanism, observe=graph.observe)
