@@ -99,6 +99,15 @@ def test_the_tuned_batch_gradient_is_that_of_the_jax_model(order, norm, window):
         assert_allclose(source.gradients(thetas, *data), expected, rtol=0, atol=1e-10)
 
 
+def test_a_batch_that_is_too_large_for_one_pass_has_the_same_gradient():
+    layout, theta = OBJECTIVE.vector(PARAMS)
+    task, thetas = Task(SMALL, OBJECTIVE.scoring(layout)), np.array([theta, -theta])
+    source = batches.Batches(task, 5, True, np.arange(task.size))
+    source._evaluator.most, data = 2, source.draw([(0,), (1,)], 0)
+    expected = [Autodiff(task).each_gradient(*run).mean(axis=0) for run in zip(thetas, *data, strict=True)]
+    assert_allclose(source.gradients(thetas, *data), expected, rtol=0, atol=1e-13)
+
+
 def test_an_ensemble_holds_each_seeds_own_run_and_their_quantiles(unjudged):
     stage = Stage(optimizer=optax.adam(0.1), steps=20, batch=2, moves=["lags", "out"])
     runs = descend_many(OBJECTIVE, PARAMS, stage, seeds=[3, 5, 8], points=4)
@@ -111,9 +120,12 @@ def test_an_ensemble_holds_each_seeds_own_run_and_their_quantiles(unjudged):
 
 
 def test_a_line_search_gets_the_loss_with_its_penalty():
+    searching = optax.chain(
+        optax.sgd(1e3), optax.scale_by_backtracking_linesearch(30, slope_rtol=0.3, decrease_factor=0.5)
+    )
     objective = Objective(SMALL, Ekbote(2, True), penalty=lambda params: 0.01 * params["a"] ** 2)
     run = descend(
-        objective, {"a": 0.0, "p": np.array([0.0, 3.0])}, Stage(moves="a", optimizer=optax.lbfgs(), steps=8), points=4
+        objective, {"a": 0.0, "p": np.array([0.0, 3.0])}, Stage(moves="a", optimizer=searching, steps=40), points=4
     )
     assert (run.outcome, run.evaluate().grad_a) == ("converged", pytest.approx(0, abs=1e-8))
 

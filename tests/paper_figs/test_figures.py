@@ -40,7 +40,8 @@ def small_studies(monkeypatch):
     monkeypatch.setattr(collapse, "_LENGTHS", (100, 1000))
     monkeypatch.setattr(solvers, "_SEEDS", 3)
     monkeypatch.setattr(solvers, "_POINTS", 8)
-    monkeypatch.setattr(solvers, "_STEPS", {"stage1": (5000.0, 40), "stage2": (4.0, 30)})
+    monkeypatch.setattr(solvers, "_STEPS", {"stage1": (100.0, 40), "stage2": (1.0, 30)})
+    monkeypatch.setattr(solvers, "_BATCH", 1024)
 
 
 def made(induction, *names):
@@ -56,7 +57,8 @@ def test_the_grid_tells_vacuous_from_holds(induction):
     assert made(induction, "bound-grid")["verdicts"] == [["vacuous", "holds"]]
 
 
-def test_the_three_solvers_end_together(induction):
+def test_the_three_solvers_end_together(induction, monkeypatch):
+    monkeypatch.setattr(stock, "problem", lambda _: dynamics.Problem(FLIP, 6))
     data = made(induction, "solvers")
     assert [data[name]["a"] for name in ("gd", "sgd")] == pytest.approx([data["flow"]["a"]] * 2, rel=0.05)
 
