@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dynamics._support import checks
-from dynamics._support.layout import Layout, Params
+from dynamics._support.layout import Params
 from dynamics._support.progress import Progress, silent
 from dynamics.models.stage import Stage
 from dynamics.objective import Objective
