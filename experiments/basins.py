@@ -15,6 +15,7 @@ import paper_figs
 
 QUICK = "--quick" in sys.argv
 PRIOR = dynamics.RegularPrior(states=3, gamma=0.3)
+UNTRAINED = dynamics.gradient(dynamics.Problem(PRIOR, math.inf), p=[0], a=0, samples=4096).kl
 SCALARS = [-1, 1] if QUICK else [-8, -4, -1, -0.05, 0.05, 1, 4, 8]
 HEAD_STARTS = [0] if QUICK else [-8, -4, 0, 4]
 GRID = {"a": SCALARS, "p1": HEAD_STARTS}
@@ -24,7 +25,7 @@ SEEDS = [0] if QUICK else [0, 1, 2]
 def ending(run):
     if run.outcome == "converged":
         return "induction head"
-    return f"{run.outcome} on lag {run.attention.argmax()}" if run.a > 0 else f"{run.outcome} with a < 0"
+    return f"{run.outcome} on " + (f"lag {run.attention.argmax()}" if run.kl < 0.97 * UNTRAINED else "the unigram")
 
 
 def train(a, p1, seed, joint):
@@ -41,7 +42,7 @@ for name, joint in {"two stages": False, "joint": True}.items():
     print(name, panels[name].counts)
 paper_figs.figure("basins", {"panels": panels, "axes": ["initial a", "initial $p_1$"]}).savefig("basins.png", dpi=200)
 
-# All lags, from p = 0. At T = 32 the flow from a = -1 drifts on without end, and is stopped.
+# All lags, from p = 0. At T = 32 the flow from a = -1 is slow to settle, and is stopped.
 for length, a, time in [] if QUICK else [(256, -0.05, None), (256, -1, None), (32, -0.05, None), (32, -1, 2e4)]:
     for joint in (False, True):
         problem, stage = dynamics.Problem(PRIOR, length), dynamics.Stage(time=time)
