@@ -1,5 +1,7 @@
 """Every Python example in the docs runs, and every command line in them parses."""
 
+import importlib
+import inspect
 import re
 import runpy
 import shlex
@@ -13,6 +15,7 @@ from induction.sweeps import grid
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC = ["dynamics", "dynamics.models", "dynamics.transformer", "theory", "paper_figs", "induction"]
 
 
 def blocks(page, language):
@@ -34,6 +37,14 @@ def test_example_scripts_run(script, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(script), "--quick"])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out or list(tmp_path.iterdir())
+
+
+def test_every_public_name_is_listed_and_has_a_docstring():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
+    for package in map(importlib.import_module, PUBLIC):
+        assert set(package.__all__) <= listed
+        public = {name: getattr(package, name) for name in package.__all__}
+        assert [name for name, value in public.items() if callable(value) and not inspect.getdoc(value)] == []
 
 
 def test_command_lines_parse(induction, monkeypatch):

@@ -79,14 +79,11 @@ OWN_MODEL = tuple(
     for shape in ("flat", "spike", "sharp")
 )
 GENERAL = (
-    Case(1000, states=2),
     Case(1000),
-    Case(1000, states=10),
     Case(1000, states=32),
     Case(1000, norm=True),
     Case(1000, shape="random", norm=True),
     Case(255, prior="dirichlet 0.5", shape="flat"),
-    Case(3001),
 )
 
 

@@ -11,18 +11,22 @@ COMMANDS = (
     "--help",
     "solve --states 2 --gamma 0.9",
     "gradient",
-    "gradient --engine monte-carlo --length 100000 --window 100000",
     "solve",
     "solve --length 1000000 --method flow",
+    "solve --states 27 --length 32 --method flow",
     "solve --states 10 --length 10000",
-    "solve --states 32 --length 65536",
-    "solve --order 2 --states 2 --prior dirichlet --length inf --window 5",
-    "bound",
+    "solve --order 2 --states 2",
+    "solve --optimizer adam",
+    *(f"solve --model {name}" for name in ("nichani", "edelman", "chen", "makkuva")),
     "derive",
     "verify",
-    "train",
     "figures trained_loss",
 )
+
+
+def megabytes(usage: Any) -> float:
+    """The peak resident memory in a process's resource `usage`."""
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def _run(arguments: str, folder: str) -> tuple[float, float, int]:
@@ -33,18 +37,17 @@ def _run(arguments: str, folder: str) -> tuple[float, float, int]:
         command, cwd=tempfile.mkdtemp(dir=folder), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as child:
         _, status, usage = os.wait4(child.pid, 0)
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return time.perf_counter() - began, megabytes, os.waitstatus_to_exitcode(status)
+    return time.perf_counter() - began, megabytes(usage), os.waitstatus_to_exitcode(status)
 
 
 def measure(arguments: str) -> dict[str, Any]:
     """One command, with empty caches and then with full ones."""
     with tempfile.TemporaryDirectory() as folder:
-        (first, _, _), (again, megabytes, status) = _run(arguments, folder), _run(arguments, folder)
+        (first, _, _), (again, peak, status) = _run(arguments, folder), _run(arguments, folder)
     return {
         "command": arguments,
         "first_seconds": first,
         "again_seconds": again,
-        "peak_MB": megabytes,
+        "peak_MB": peak,
         "status": status,
     }

@@ -13,8 +13,6 @@ from typing import Any
 
 import numpy as np
 
-RELEASE = "fe5423f"
-"""The commit of release 0.2.0."""
 COMMANDS = (("solve", 2), ("solve --joint", 5), ("bound", 3))
 """Each with how many times sooner it is meant to finish."""
 _ROOT = Path(__file__).parents[2]

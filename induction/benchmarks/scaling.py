@@ -1,7 +1,6 @@
-"""How Monte Carlo's time grows with T, and its memory with the number of samples."""
+"""How Monte Carlo's time grows with T."""
 
 import math
-import tracemalloc
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,6 @@ from dynamics._support import parallel
 from induction.benchmarks.accuracy import Case, timed
 
 LENGTHS = (127, 1000, 10_000, 100_000)
-SAMPLE_COUNTS = (2**12, 2**15, 2**18)
 _TOKENS = 2**23
 
 
@@ -42,13 +40,3 @@ def by_length(length: int) -> dict[str, Any]:
     )
     each = 1e9 * seconds / (samples * length * math.log2(length))
     return {"length": length, "ns_over_T_log2_T": each, "time_over_ffts_alone": seconds / transforms}
-
-
-def by_samples(samples: int) -> dict[str, Any]:
-    """The peak of allocated memory, at T = 127."""
-    _call(LENGTHS[0], 64)(0)
-    tracemalloc.start()
-    _call(LENGTHS[0], samples)(0)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return {"samples": samples, "peak_MB": peak / 1e6}

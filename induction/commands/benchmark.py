@@ -12,25 +12,29 @@ from dynamics._support.progress import Progress
 from induction import terminal
 from induction.store import Record
 
-Part = Literal["commands", "targets", "general", "lengths", "memory"]
+Part = Literal["commands", "growth", "release", "tuned", "targets", "own", "general", "lengths"]
 
 
 @dataclass(frozen=True)
 class Settings:
     parts: Annotated[list[Part] | None, Argument(help="Tables to measure.", show_default="all")] = None
-    seeds: Annotated[int, Option(min=2, help="Seeds behind each variance.")] = 32
+    seeds: Annotated[int, Option(min=2, help="Seeds behind each variance.")] = 16
+    against: Annotated[str, Option(metavar="REVISION", help="The git revision that `release` times.")] = "fe5423f"
 
 
 def run(settings: Settings, out: Path, progress: Progress) -> Record:
-    from induction.benchmarks import accuracy, command_line, scaling
+    from induction.benchmarks import accuracy, command_line, growth, releases, scaling, tuned
 
     parts: dict[str, tuple[Callable[[Any], dict[str, Any]], Sequence[Any]]] = {
-        # Commands come first, because a child's peak memory starts at its parent's.
+        # New processes come first, because a child's peak memory starts at its parent's.
         "commands": (command_line.measure, command_line.COMMANDS),
+        "growth": (growth.measure, growth.JOBS),
+        "release": (partial(releases.measure, revision=settings.against), releases.COMMANDS),
+        "tuned": (tuned.measure, list(tuned.WORK)),
         "targets": (partial(accuracy.measure, seeds=settings.seeds), accuracy.TARGETS),
+        "own": (partial(accuracy.measure, seeds=settings.seeds), accuracy.OWN_MODEL),
         "general": (partial(accuracy.measure, seeds=settings.seeds), accuracy.GENERAL),
         "lengths": (scaling.by_length, scaling.LENGTHS),
-        "memory": (scaling.by_samples, scaling.SAMPLE_COUNTS),
     }
     tables: dict[str, list[dict[str, Any]]] = {name: [] for name in parts if name in (settings.parts or parts)}
     for name, rows in tables.items():

@@ -26,7 +26,7 @@ class Settings:
     source: Annotated[
         Path | None, Option("--from", metavar="DIR", help="Redraw the runs stored at or below DIR; compute nothing.")
     ] = None
-    recompute: Annotated[bool, Option(help="Rerun the higher-order study; do not read its shipped result.")] = False
+    recompute: Annotated[bool, Option(help="Rerun the slow studies; do not read their shipped results.")] = False
     seed: Seed = 0
     list_names: Annotated[bool, Option("--list", help="Only list the figures.")] = False
 

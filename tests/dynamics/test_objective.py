@@ -12,6 +12,7 @@ from jax.flatten_util import ravel_pytree
 from numpy.testing import assert_allclose
 
 import dynamics
+import theory
 from dynamics import DirichletPrior, FinitePrior, Objective, Problem
 from dynamics.engines import autodiff
 
@@ -132,6 +133,14 @@ def test_an_equinox_module_is_a_model():
         wide = jax.tree.map(lambda leaf: leaf.astype(float) if equinox.is_array(leaf) else leaf, module)
         truth = equinox.filter_jit(equinox.filter_grad(brute.loss_of(predict, KERNELS, 6)))(wide)
     assert_allclose(estimate.grad.layers[0].weight, truth.layers[0].weight, rtol=0, atol=1e-13)
+
+
+def test_the_full_transformer_is_a_model():
+    model = theory.induction_transformer(2, 6)
+    tokens, joint, _ = dense.sequences(KERNELS, 6, "uniform", "uniform")
+    estimate = Objective(SMALL, model.function(last_only=True)).estimate(model.weights)
+    assert estimate.loss == pytest.approx(-(joint * np.log(model.predict(tokens)[:, -1] + 1 / 7)).sum(), abs=1e-12)
+    assert estimate.grad.keys() == model.weights.keys()
 
 
 def test_chunks_change_nothing(monkeypatch):

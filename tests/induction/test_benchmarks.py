@@ -19,17 +19,21 @@ def test_the_baseline_estimates_the_same_gradient_with_the_stated_variance(norm,
     assert values.var(axis=0, ddof=1).sum() == pytest.approx(stated, rel=4 * math.sqrt(2 / seeds))
 
 
-def test_the_command_fills_every_table(induction, monkeypatch):
+def test_the_command_fills_its_tables(induction, monkeypatch):
     """No time is judged: only the variances behind the gains."""
-    monkeypatch.setattr(accuracy, "TARGETS", [accuracy.Case(15, states=2, shape="trained", norm=True)])
-    monkeypatch.setattr(accuracy, "GENERAL", [accuracy.Case(15, states=2, prior="dirichlet 0.5", shape="random")])
+    small = {"length": 15, "states": 2}
+    monkeypatch.setattr(
+        accuracy, "TARGETS", [accuracy.Case(**small, shape="trained", norm=True, model="window", of="a")]
+    )
+    monkeypatch.setattr(accuracy, "OWN_MODEL", [accuracy.Case(**small, prior="dirichlet", model="predict", of="pa")])
+    monkeypatch.setattr(accuracy, "_BASELINE_SEQUENCES", 200)
     monkeypatch.setattr(command_line, "COMMANDS", ["solve --gamma 7"])
-    for name, value in {"LENGTHS": [100], "SAMPLE_COUNTS": [256], "_TOKENS": 2**14}.items():
+    for name, value in {"LENGTHS": [100], "_TOKENS": 2**14}.items():
         monkeypatch.setattr(scaling, name, value)
-    tables = induction("benchmark --seeds 2 --json").summary
-    assert [len(tables[name]) for name in ("commands", "targets", "general", "lengths", "memory")] == [1] * 5
+    tables = induction("benchmark commands targets own lengths --seeds 2 --json").summary
+    assert [len(tables[name]) for name in ("commands", "targets", "own", "lengths")] == [1] * 4
     assert tables["commands"][0]["status"] == 2
     low, high = np.divide(stats.chi2.interval(0.999, 7), 7)  # short cases take 8 seeds
-    for row in (*tables["targets"], *tables["general"]):
+    for row in (*tables["targets"], *tables["own"]):
         assert row["less_variance"] > 1
         assert low < row["variance_over_reported"] < high
