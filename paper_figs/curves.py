@@ -134,7 +134,8 @@ def overlay(axes: Axes, runs: Any, name: str, stage: int | None, labels: Any, lo
         raise ValueError(f"There are {len(texts)} labels for {len(datas)} runs; give one for each.")
     if stage is not None and not all(stage in data["history_stage"] for data in datas):
         raise ValueError(f"stage is {stage!r}, which a run does not have; stages count from 1.")
-    plans, lowest = [], math.inf
+    plans: list[Any] = []
+    lowest = math.inf
     for data, text in zip(datas, texts, strict=True):
         own, numbers = dict(look), [stage] if stage else range(1, len(data["stages"]) + 1)
         for place, number in enumerate(numbers):

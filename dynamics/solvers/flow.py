@@ -16,15 +16,27 @@ Velocity = Callable[[Floats], Floats]
 HORIZON = 1e14
 """The longest time that a stage runs for, unless it is told to."""
 _LARGEST_IMPLICIT = 2050
-_STIFF_DIRECTIONS = 10
+_STIFF_DIRECTIONS, _MOST_DIRECTIONS, _PATIENCE = 10, 320, 4
 _SPACING, _MOST_PIECES = 0.1, 16
 _LONGEST_ARC = 1.5
 
 
-def _jacobian(field: Field, x: Floats) -> Floats:
-    """∂x'/∂x in its stiffest directions, which is all that an implicit step needs."""
-    values, vectors = field.curvatures(x, np.random.default_rng(0).normal(size=len(x)), _STIFF_DIRECTIONS)
-    return -(vectors.T * values) @ vectors
+class _Jacobian:
+    """∂x'/∂x in its stiffest directions, which is all that an implicit step needs.
+
+    If it is asked for again and again while time hardly moves, there are more of them, and it takes twice as many.
+    """
+
+    def __init__(self, field: Field) -> None:
+        self.field, self.directions = field, _STIFF_DIRECTIONS
+        self._times: list[float] = []
+
+    def __call__(self, time: float, x: Floats) -> Floats:
+        self._times = [*self._times[-_PATIENCE:], time]
+        if len(self._times) > _PATIENCE and time < 1.3 * self._times[0]:
+            self.directions, self._times = min(2 * self.directions, _MOST_DIRECTIONS), []
+        values, vectors = self.field.curvatures(x, np.random.default_rng(0).normal(size=len(x)), self.directions)
+        return -(vectors.T * values) @ vectors
 
 
 def _step(solver: Any) -> tuple[Floats, Callable[[float], Floats]]:
@@ -69,7 +81,7 @@ def _by_time(velocity: Velocity, field: Field, start: float, x: Floats, time: fl
     from scipy import integrate
 
     small = len(x) <= _LARGEST_IMPLICIT
-    options = {"jac": lambda _, point: _jacobian(field, point)} if small else {"lband": 0, "uband": 0}
+    options = {"jac": _Jacobian(field)} if small else {"lband": 0, "uband": 0}
     first = min(time - start, 0.1 / max(field.sharpest, 1 / start))
     solver = integrate.LSODA(
         lambda _, point: velocity(point), start, x, time, first_step=first, rtol=tolerance, atol=tolerance, **options

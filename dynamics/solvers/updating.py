@@ -82,7 +82,8 @@ class Updater:
         """Go back to a `snapshot`."""
         leaves, structure = jax.tree.flatten(self.state)
         pairs: Any = zip(leaves, arrays, strict=True)
-        self.state = structure.unflatten(jax.random.wrap_key_data(new) if _is_key(old) else new for old, new in pairs)
+        restored = [jax.random.wrap_key_data(new) if _is_key(old) else new for old, new in pairs]
+        self.state = jax.tree.unflatten(structure, restored)
 
 
 def needs_loss(optimizer: Any, layout: Layout) -> bool:

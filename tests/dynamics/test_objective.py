@@ -136,7 +136,7 @@ def test_an_equinox_module_is_a_model():
 
 
 def test_the_full_transformer_is_a_model():
-    model = theory.induction_transformer(2, 6)
+    model = theory.kgram_transformer(2, 1, 6)
     tokens, joint, _ = dense.sequences(KERNELS, 6, "uniform", "uniform")
     estimate = Objective(SMALL, model.function(last_only=True)).estimate(model.weights)
     assert estimate.loss == pytest.approx(-(joint * np.log(model.predict(tokens)[:, -1] + 1 / 7)).sum(), abs=1e-12)
