@@ -29,6 +29,8 @@ def monte_carlo_points(run: Any) -> np.ndarray:
 
     Long sequences get fewer samples and points. A stage gets none where its whole p was not kept.
     """
+    from dynamics.data.averaging import summarise
+    from dynamics.engines.base import Detail
     from dynamics.recipe.evaluation import model_of
 
     rows = []
@@ -45,6 +47,8 @@ def monte_carlo_points(run: Any) -> np.ndarray:
         samples = int(np.clip(64 * _SECONDS / (_POINTS * engine.seconds), 64, _SAMPLES))
         for index in _telling(history, min(_POINTS, int(8 * _SECONDS / engine.seconds))):
             params = {"p": run.p if plan.moves == "a" else history.p[index], "a": float(history.a[index])}
-            estimate = objective.using(samples=samples, seed=run.seed + index).estimate(params)
-            rows.append((number, history.time[index], estimate.kl, estimate.stderr.kl))
+            layout, theta = objective.vector(params)
+            surface = objective.using(samples=samples, seed=run.seed + index).surface(layout, theta)
+            excess, error = summarise(surface.read(theta, Detail.LOSSES).losses[:, 1])  # without `expansion`'s table
+            rows.append((number, history.time[index], excess + history.kl[index] - history.excess[index], error))
     return np.array(rows).reshape(-1, 4)

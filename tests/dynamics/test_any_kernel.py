@@ -112,6 +112,15 @@ def test_the_errors_of_a_and_of_the_half_time_cover_the_sampling_of_kernels():
         assert reported / spread == pytest.approx(1, abs=4 / math.sqrt(2 * seeds))
 
 
+def test_a_path_with_many_stiff_directions_does_not_crawl():
+    objective = dynamics.Objective(Problem(FinitePrior([[0.51, 0.49], [0.5, 0.5]]), 16), dynamics.models.Ekbote(2))
+    times, stage = [], Stage("expansion", samples=64, time=1e10, moves=["p"])
+    dynamics.descend(
+        objective, {"p": np.zeros(17), "a": 0.05}, stage, points=4, watch=lambda *point: times.append(point)
+    )
+    assert len(times) < 1000
+
+
 def test_a_path_on_few_sequences_stops_before_it_fits_their_noise():
     run = solve(Problem(RegularPrior(2, 0.3), 48), "flow", a=10, stage1=Stage(samples=128), stage2=SKIP, points=4)
     assert run.attention.argmax() == 1
