@@ -21,11 +21,11 @@ def test_the_baseline_estimates_the_same_gradient_with_the_stated_variance(norm,
 
 def test_the_command_fills_its_tables(induction, monkeypatch):
     """No time is judged: only the variances behind the gains."""
-    small = {"length": 15, "states": 2}
+    small = {"length": 24, "states": 2}
     monkeypatch.setattr(
         accuracy, "TARGETS", [accuracy.Case(**small, shape="trained", norm=True, model="window", of="a")]
     )
-    monkeypatch.setattr(accuracy, "OWN_MODEL", [accuracy.Case(**small, prior="dirichlet", model="predict", of="pa")])
+    monkeypatch.setattr(accuracy, "OWN_MODEL", [accuracy.Case(**small, model="predict", of="pa")])
     monkeypatch.setattr(accuracy, "_BASELINE_SEQUENCES", 200)
     monkeypatch.setattr(command_line, "COMMANDS", ["solve --gamma 7"])
     for name, value in {"LENGTHS": [100], "_TOKENS": 2**14}.items():

@@ -119,6 +119,7 @@ class Transformer:
             weights' dtype. Equal architectures give the same function.
 
         Example:
+            >>> from dynamics.transformer import Layer
             >>> model = Transformer.random(Architecture(2, 2, 4, 8, (Layer(),)), np.random.default_rng(0))
             >>> model.function()(model.weights, np.array([0, 1, 1])).shape
             (2,)
