@@ -1,11 +1,13 @@
 """Gradient descent θ ← θ - η∇L, and its step size."""
 
 import math
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from dynamics._support.arrays import Floats
 from dynamics.engines import costs
+from dynamics.engines.base import OutOfReach
 from dynamics.models.stage import Stage
 from dynamics.solvers.field import Field
 from dynamics.solvers.flow import HORIZON, Path, gradient_flow
@@ -48,9 +50,10 @@ def plain_steps(field: Field, x: Floats, step_size: float, steps: float, seed: i
 def _survey(field: Field, x: Floats, time: float | None) -> tuple[float, float]:
     """By a rough flow: how long the stage lasts, and the largest curvature on its way."""
     settling, reached, most = Settling(x), 0.0, field.evaluations + _LEAP_EVALUATIONS
-    for reached, point in gradient_flow(field, x, HORIZON if time is None else time, _SURVEY_TOLERANCE):
-        if settling.settled(reached, point, lambda: math.inf) or field.evaluations > most:
-            break
+    with suppress(OutOfReach):  # the descent meets that limit itself
+        for reached, point in gradient_flow(field, x, HORIZON if time is None else time, _SURVEY_TOLERANCE):
+            if settling.settled(reached, point, lambda: math.inf) or field.evaluations > most:
+                break
     return reached if time is None else time, max(field.sharpest, 1 / HORIZON)
 
 

@@ -12,13 +12,13 @@ from dynamics._support.arrays import Floats
 from dynamics._support.layout import Layout, Params
 from dynamics._support.progress import Progress
 from dynamics.engines import costs
-from dynamics.engines.base import Detail, Reading
+from dynamics.engines.base import Detail, OutOfReach, Reading
 from dynamics.models.stage import Stage
 from dynamics.objective import Objective, Surface
 from dynamics.solvers import interpolation, verdicts
 from dynamics.solvers.descent import Descent, gradient_descent
 from dynamics.solvers.field import Diverged, Field
-from dynamics.solvers.flow import HORIZON, gradient_flow
+from dynamics.solvers.flow import HORIZON, Path, gradient_flow
 from dynamics.solvers.history import Recorder, top_level
 from dynamics.solvers.journal import Journal
 from dynamics.solvers.run import Plan
@@ -93,6 +93,7 @@ class Staging:
         self.shared, self.number, self.stage, self.objective, self.theta = shared, number, stage, objective, theta
         self.last, self.target = last, target
         self.open_ended = stage.duration is None and stage.steps is None
+        self._out_of_reach = False
         self._begin(stage.engine, stage.samples)
 
     def _begin(self, engine: str | None, samples: int | None) -> None:
@@ -188,6 +189,15 @@ class Staging:
         mechanism = self.objective.mechanism if len(x) == len(self.theta) else None
         return self.last and bool(self.target or (mechanism and not mechanism(self._params(x))[0]))
 
+    def _within_reach(self, path: Path) -> Path:
+        """An open-ended path ends where it leaves its engine's reach, and is then judged by its own latest fall."""
+        try:
+            yield from path
+        except OutOfReach:
+            if not (self.open_ended and self.recorder.rows[-1:] and self.recorder.rows[-1]["time"]):
+                raise
+            self._out_of_reach = True
+
     def run(self) -> Ending:
         """Follow the path to its end. If it mostly fits noise, begin again with more samples."""
         field, x = self.field, self.theta[self.field.moving]
@@ -197,7 +207,7 @@ class Staging:
         budget = field.evaluations + max(costs.LONGEST_DESCENT / field.seconds, 4 * _CALLS)
         budget = budget if descent.plain else min(budget, _MOST_EVALUATIONS)
         time, settled, reached = 0.0, False, False
-        for time, x in descent.path:
+        for time, x in self._within_reach(descent.path):
             if reached := self._record(time, x):
                 break
             if self.arrived(x):
@@ -220,6 +230,9 @@ class Staging:
                     break
         else:
             settled = self.open_ended
+        if self._out_of_reach:
+            kept = self.recorder.keep(time, x), next(row for row in self.recorder.rows[::-1] if 3 * row["time"] <= time)
+            return self._ending(time, x, descent, kept[1]["loss"] - kept[0]["loss"] < self.worthwhile, reached)
         return self._ending(time, x, descent, reached or (settled and not descent.plain), reached)
 
     @property
@@ -260,6 +273,7 @@ class Staging:
                 f"{self.number}; use a smaller step size, or the flow."
             )
         steps = None if descent.step_size is None else round(time / descent.step_size) if time else 0
-        course = descent.fresh, time, descent.step_size, steps, bool(finished or self.finished(x))
+        finished = finished or (not self._out_of_reach and self.finished(x))
+        course = descent.fresh, time, descent.step_size, steps, bool(finished)
         plan = self.plan(*course, optimizer="flow" if steps is None else "gd")
         return Ending(self.field.whole(x), self.field, plan, self.recorder.rows, self.errors(x, time), reached)

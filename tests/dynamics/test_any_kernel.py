@@ -12,6 +12,7 @@ import dynamics
 import theory
 from dynamics import FinitePrior, Problem, RegularPrior, Stage, solve
 from dynamics.engines import monte_carlo
+from dynamics.engines.small_a import expansion
 
 SKIP = Stage(steps=0)
 
@@ -119,6 +120,16 @@ def test_a_path_with_many_stiff_directions_does_not_crawl():
         objective, {"p": np.zeros(17), "a": 0.05}, stage, points=4, watch=lambda *point: times.append(point)
     )
     assert len(times) < 1000
+
+
+def test_a_path_that_leaves_its_engines_reach_ends_there(monkeypatch):
+    monkeypatch.setattr(expansion, "WIDEST_GAP", 3.0)
+    problem = Problem(FinitePrior([[0.2, 0.8], [0.7, 0.3]]), 20)
+    run = solve(problem, "flow", stage1=Stage("expansion", samples=64))
+    assert (run.outcome, run.stages[0].finished) == ("unfinished", False)
+    assert 2 < run.p.max() - run.p[0] <= 3
+    with pytest.raises(dynamics.OutOfReach):
+        solve(problem, "flow", stage1=Stage("expansion", samples=64, time=1e9))
 
 
 def test_a_path_on_few_sequences_stops_before_it_fits_their_noise():
