@@ -7,7 +7,7 @@ import numpy as np
 import dynamics
 
 _FIRST_LAGS = 16
-_POINTS, _SAMPLES, _SECONDS = 8, 2**14, 0.4
+_POINTS, _SAMPLES, _SECONDS = 8, 2**14, 0.2
 
 
 def history_arrays(history: "dynamics.Run | dynamics.History", prefix: str) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def monte_carlo_points(run: Any) -> np.ndarray:
         except dynamics.OutOfReach:
             continue
         samples = int(np.clip(64 * _SECONDS / (_POINTS * engine.seconds), 64, _SAMPLES))
-        for index in _telling(history, min(_POINTS, int(8 * _SECONDS / engine.seconds))):
+        for index in _telling(history, min(_POINTS, int(16 * _SECONDS / engine.seconds))):
             params = {"p": run.p if plan.moves == "a" else history.p[index], "a": float(history.a[index])}
             layout, theta = objective.vector(params)
             surface = objective.using(samples=samples, seed=run.seed + index).surface(layout, theta)

@@ -28,7 +28,7 @@ def figure(name: str, data: Any) -> "Figure":
     ):
         raise ValueError(f"There is no figure {name!r}; give training, or a name from `induction figures --list`.")
     with style.context():
-        return importlib.import_module(module).draw(curves.data_of(data))
+        return style.without_crowded_ticks(importlib.import_module(module).draw(curves.data_of(data)))
 
 
 def plot(

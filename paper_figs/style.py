@@ -48,6 +48,15 @@ class _TrueType(Figure):
             super().savefig(fname, **options)
 
 
+def without_crowded_ticks(figure: Figure) -> Figure:
+    """Drop the minor ticks of logarithmic axes that span over three decades. They take half the time of drawing."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis) if axis.get_scale() == "log"):
+        low, high = sorted(axis.get_data_interval())
+        if high > 1e3 * low:
+            axis.minorticks_off()
+    return figure
+
+
 def canvas(
     rows: int = 1, columns: int = 1, width: float = COLUMN, height: float = 2.6, **options: Any
 ) -> tuple[Figure, Any]:

@@ -130,7 +130,9 @@ class _HalfWeight:
     def __call__(self, stage: int, time: float, params: Params) -> None:
         if stage == 1 and (math.isnan(self.time) or time == 0):  # a stage may begin again
             self.time = math.nan
-            weight, (then, before) = float(self.model.attention(params["p"]).max()), self._before
+            p, (then, before) = params["p"][self.model.first_lag :], self._before
+            weight = math.exp(min(p.max() - p.mean(), 50.0)) / len(p)  # Jensen's bound, which is far quicker
+            weight = weight if weight < 0.1 else float(self.model.attention(params["p"]).max())
             if weight >= 0.5:
                 self.time = then + (time - then) * (0.5 - before) / (weight - before) if time else 0.0
             self._before = time, weight
