@@ -1,4 +1,6 @@
+import gc
 import json
+import os
 
 import pytest
 from hypothesis import settings
@@ -8,6 +10,10 @@ from induction import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+gc.set_threshold(100_000)  # with JAX, SymPy and Matplotlib loaded, each full collection is slow
+if "PYTEST_XDIST_WORKER" in os.environ:  # the other workers have the other cores
+    os.environ.setdefault("INDUCTION_THREADS", "1")
 
 
 def refuse_constant(name):

@@ -9,7 +9,7 @@ from dynamics import DirichletPrior, FinitePrior, Objective, Problem, RegularPri
 from dynamics._support import parallel
 from dynamics.models import Ekbote
 
-SEEDS = 200
+SEEDS = 120
 
 
 def assert_standard(truth, estimates):

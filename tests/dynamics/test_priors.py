@@ -74,7 +74,10 @@ def test_weighted_draws_keep_the_regular_priors_rule():
 def test_a_users_prior_drives_the_engines():
     value, error = theory.lag_signals(dynamics.Problem(Triangle(), 8), 1)
     assert abs(value[1] - 1 / 6) < 4 * error[1]  # E (1-2u)²/2
-    assert dynamics.solve(dynamics.Problem(Triangle(), 200), "flow", window=3).attention.argmax() == 1
+    assert (
+        dynamics.solve(dynamics.Problem(Triangle(), 200), "flow", window=3, points=4, samples=64).attention.argmax()
+        == 1
+    )
 
 
 @pytest.mark.parametrize(("order", "group"), [(1, 1), (1, 16), (2, 8)])

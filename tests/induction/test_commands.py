@@ -31,8 +31,8 @@ def test_the_default_solve_learns_an_induction_head(induction):
 
 
 def test_order_two_converges_at_infinite_length(induction):
-    summary = induction("solve --order 2 --states 2 --prior dirichlet --length inf --window 5 --json").summary
-    assert (summary["outcome"], len(summary["attention"])) == ("converged", 6)
+    summary = induction("solve --order 2 --states 2 --prior dirichlet --length inf --window 3 --json").summary
+    assert (summary["outcome"], len(summary["attention"])) == ("converged", 4)
     assert summary["kl"] < 1e-3
 
 

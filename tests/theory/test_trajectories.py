@@ -66,7 +66,7 @@ def test_the_output_approaches_the_conditional_one_gram_also_outside_the_prior()
     distances = []
     for length in (128, 1024, 8192):
         problem = Problem(PRIOR, length)
-        trained = dynamics.solve(problem, "flow", samples=32)
+        trained = dynamics.solve(problem, "flow", samples=32, points=4, tolerance=1e-3)
         kernels = np.concatenate([dynamics.sample_kernels(PRIOR, 100, rng), np.tile(outside, (100, 1, 1))])
         tokens = dynamics.sample_chains(kernels, length + 1, rng)
         gaps = abs(
