@@ -15,7 +15,7 @@ from dynamics.data.sequences import independent_sequences
 from dynamics.engines import costs
 from dynamics.engines.autodiff import Autodiff, weighted_loss
 from dynamics.engines.base import OutOfReach
-from dynamics.engines.monte_carlo import MAX_ENTRIES, MAX_LENGTH
+from dynamics.engines.monte_carlo import MAX_ENTRIES, MAX_LENGTH, sequences_fit
 from dynamics.engines.reduced.minibatch import Minibatch
 from dynamics.engines.task import Scoring, Task
 
@@ -57,7 +57,7 @@ class Batches:
     def __init__(self, task: Task, size: int, sampled: bool, wanted: Integers) -> None:
         self.task, self.size, self.sampled = task, size, sampled
         problem, states = task.problem, task.problem.states
-        if problem.length > MAX_LENGTH or states * (problem.length + 1) > MAX_ENTRIES:
+        if not sequences_fit(problem):
             raise OutOfReach(
                 f"A batch holds whole sequences, so it needs T ≤ {MAX_LENGTH:,} and S·(T+1) ≤ {MAX_ENTRIES:,}; "
                 "use a shorter length, or leave the batch out."

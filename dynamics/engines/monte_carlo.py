@@ -28,10 +28,14 @@ def _one_hot_fits(problem: Problem) -> bool:
     return problem.states * (problem.length + 1) <= MAX_ENTRIES
 
 
+def sequences_fit(problem: Problem, one_hot: bool = True) -> bool:
+    """Whether the problem's sequences can be held, as tokens or with a `one_hot` vector for each."""
+    return problem.length <= MAX_LENGTH and (not one_hot or _one_hot_fits(problem))
+
+
 def require_sequences_fit(engine: Engine, one_hot: bool = True) -> None:
-    """Refuse a problem whose sequences cannot be held, as tokens or with a `one_hot` vector for each."""
-    problem = engine.problem
-    if problem.length > MAX_LENGTH or (one_hot and not _one_hot_fits(problem)):
+    """Refuse a problem whose sequences cannot be held."""
+    if not sequences_fit(engine.problem, one_hot):
         cause = f"holds whole sequences, so it needs T ≤ {MAX_LENGTH:,} and S·(T+1) ≤ {MAX_ENTRIES:,}"
         raise engine.refusal(cause, "transfer with a narrow window")
 

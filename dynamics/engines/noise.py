@@ -10,7 +10,7 @@ from dynamics.data import sequences
 from dynamics.data.averaging import Value
 from dynamics.engines import costs
 from dynamics.engines.base import OutOfReach
-from dynamics.engines.monte_carlo import MAX_ENTRIES, MAX_LENGTH
+from dynamics.engines.monte_carlo import MAX_ENTRIES, MAX_LENGTH, sequences_fit
 from dynamics.engines.reduced.network import Network
 from dynamics.engines.task import Task
 
@@ -27,7 +27,7 @@ class SequenceGradients:
 
     def __init__(self, task: Task, sampled: bool) -> None:
         self.task, self.sampled, problem = task, bool(sampled), task.problem
-        if problem.length > MAX_LENGTH or problem.states * (problem.length + 1) > MAX_ENTRIES:
+        if not sequences_fit(problem):
             raise OutOfReach(
                 f"The noise is that of whole sequences, and the length is {problem.length:,}; "
                 f"use T ≤ {MAX_LENGTH:,} with S·(T+1) ≤ {MAX_ENTRIES:,}."
